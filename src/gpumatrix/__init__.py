@@ -1,0 +1,1 @@
+"""Measures which combinations of driver, CUDA, cuDNN and framework really work."""

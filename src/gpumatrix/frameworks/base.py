@@ -1,0 +1,51 @@
+"""What the stages need to know about a framework's packages."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from gpumatrix import knowledge, versions
+from gpumatrix.matrix.model import Stack
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A package to pick a release of, and any pages of wheels that it comes from instead."""
+
+    package: str
+    links: tuple[str, ...] = ()
+    variant: str = ""  # The local part of those wheels' versions, such as cu126.
+
+
+class Framework(ABC):
+    name: str
+    # Whether a release depends on one exact cuDNN, so that the default one can be predicted.
+    pins_cudnn = False
+    # Whether `cuda: 12.8` selects a build. If not, it pins the toolkit's wheels.
+    builds_per_cuda_minor = False
+    loads_wheels_since = ""
+    runs_on_cpu = True
+    # How many workers share a cell's probes. More than one pays where compiling dominates.
+    lanes = 1
+
+    @abstractmethod
+    def origins(self, stack: Stack) -> Iterator[Origin]:
+        """Where to look for a build with the stack's CUDA, in order."""
+
+    @abstractmethod
+    def requirements(self, stack: Stack, origin: Origin, version: str) -> list[str]:
+        """What to install for one release."""
+
+    def links(self, pins: Mapping[str, str]) -> tuple[str, ...]:
+        """Pages of wheels that hold those of `pins` that the index lacks."""
+        return ()
+
+    def faults(self, stack: Stack) -> Iterator[tuple[str, str]]:
+        """Each axis that cannot affect this stack, and why."""
+        if not self.runs_on_cpu and not stack.wants_gpu:
+            yield "cuda", f"{self.name} has no CPU build"
+
+    def cuda_major(self, stack: Stack, version: str) -> str:
+        """The major that was asked for, or else the release's default, or else the newest."""
+        release = knowledge.release(self.name, version) or knowledge.releases(self.name)[-1]
+        return versions.shorten(stack.cuda, 1) or versions.shorten(release.default, 1)

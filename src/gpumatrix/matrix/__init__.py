@@ -1,0 +1,1 @@
+"""matrix.yaml, from its bytes to frozen stacks, hosts and cells."""

@@ -1,0 +1,104 @@
+"""Chooses cells, the same way for `--only`, `exclude` and `expect`."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from fnmatch import fnmatchcase
+from typing import Protocol, TypeVar
+
+from packaging.utils import canonicalize_name
+
+from gpumatrix import versions
+from gpumatrix.errors import BadInput, suggest
+from gpumatrix.matrix import values
+from gpumatrix.matrix.model import DEFAULT, Selector
+
+_IMPLIED = {"libraries": "wheels", "gpus": "1"}
+
+
+class Selectable(Protocol):
+    """A cell, or what is on record of one."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def axes(self) -> Mapping[str, str]: ...
+    @property
+    def resolved(self) -> Mapping[str, str]: ...
+    @property
+    def tags(self) -> Sequence[str]: ...
+
+
+Cell = TypeVar("Cell", bound=Selectable)
+
+
+def package_keys(axes: Iterable[Mapping[str, str]]) -> set[str]:
+    return {name.partition("[")[0] for names in axes for name in names} - set(values.AXES)
+
+
+def term(key: str, wanted: Sequence[str], packages: Collection[str]) -> tuple[str, tuple[str, ...]]:
+    """One key with its values, spelled as stacks spell them. Raises ValueError."""
+    if key not in values.AXES and (key := canonicalize_name(key)) not in packages:
+        raise ValueError(f"unknown axis; {suggest(key, [*values.AXES, *sorted(packages)])}")
+    spell = values.BY_AXIS.get(key, str)
+    return key, tuple(text if "*" in text or text == DEFAULT else spell(text) for text in wanted)
+
+
+def parse(text: str, packages: Collection[str]) -> Selector:
+    """Reads `framework=torch,cuda=12.8`. A repeated key offers alternatives."""
+    wanted: dict[str, list[str]] = {}
+    try:
+        for part in text.split(","):
+            key, equals, value = (piece.strip() for piece in part.partition("="))
+            if not (key and equals and value):
+                raise ValueError("expected AXIS=VALUE, as in framework=torch,cuda=12.8")
+            wanted.setdefault(key, []).append(value)
+        return Selector(tuple(term(key, texts, packages) for key, texts in wanted.items()))
+    except ValueError as error:
+        raise BadInput(f"--only {text}: {error}") from None
+
+
+def _values(cell: Selectable, key: str) -> Sequence[str]:
+    match key:
+        case "id":
+            return [cell.id]
+        case "tag":
+            return cell.tags
+        case "system_packages":
+            return cell.axes.get(key, "").split()
+        case _ if value := cell.axes.get(key, _IMPLIED.get(key)):
+            return [value, cell.resolved.get(key, value).partition("+")[0]]
+    return [wanted for name, wanted in cell.axes.items() if name.startswith(f"{key}[")]
+
+
+def _covers(pattern: str, value: str) -> bool:
+    if versions.is_numeric(pattern) and versions.is_numeric(value):
+        return versions.in_series(value, pattern)
+    return pattern == value or fnmatchcase(value.lower(), pattern.lower())
+
+
+def matches(selector: Selector, cell: Selectable) -> bool:
+    return all(
+        any(_covers(pattern, value) for pattern in patterns for value in _values(cell, key))
+        for key, patterns in selector.terms
+    )
+
+
+def select(cells: Sequence[Cell], only: Sequence[str]) -> list[Cell]:
+    """The cells that match any `--only`; all of them when there is none."""
+    if not only:
+        return list(cells)
+    packages = package_keys(cell.axes for cell in cells)
+    chosen: set[int] = set()
+    for text in only:
+        selector = parse(text, packages)
+        if not (found := {id(cell) for cell in cells if matches(selector, cell)}):
+            raise BadInput(f"--only {text}: {_why_empty(selector, cells)}")
+        chosen |= found
+    return [cell for cell in cells if id(cell) in chosen]
+
+
+def _why_empty(selector: Selector, cells: Sequence[Selectable]) -> str:
+    for key, patterns in selector.terms:
+        if not any(matches(Selector(((key, patterns),)), cell) for cell in cells):
+            present = sorted({value for cell in cells for value in _values(cell, key)})
+            return f"no cell has {key} {patterns[0]}; {suggest(patterns[0], present[:30])}"
+    return "no cell has all of these; `gpumatrix plan` lists the cells"

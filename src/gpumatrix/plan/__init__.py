@@ -1,0 +1,1 @@
+"""Predictions: what the published facts rule out, before anything is run."""
