@@ -1,0 +1,1 @@
+"""Turns a lock into a Docker image or a venv."""

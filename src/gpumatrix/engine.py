@@ -1,0 +1,118 @@
+"""The connection to a Docker engine, and the containers that gpumatrix owns on it."""
+
+import os
+import socket
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import docker
+import docker.errors
+import requests
+import urllib3
+from docker.models.containers import Container
+from docker.models.images import Image
+
+from gpumatrix import processes
+from gpumatrix.errors import Unavailable
+
+LABEL = "org.gpumatrix.managed"
+REPOSITORY = "gpumatrix"
+_OWNER = "org.gpumatrix.owner"
+# Committing a layer of several gigabytes is one silent request.
+_PATIENCE = 1800
+_FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
+
+
+@contextmanager
+def doing(what: str) -> Iterator[None]:
+    """Any failure of the engine inside the block becomes an Unavailable."""
+    try:
+        yield
+    except _FAILURES as error:
+        said = getattr(error, "explanation", None) or str(error)
+        raise Unavailable(f"Docker could not {what}: {' '.join(str(said).split())}") from error
+
+
+def _process_identity(pid: int) -> str | None:
+    """A process's id and start time, which no later process shares."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if state == "Z" else f"{pid}:{fields[18]}"
+
+
+def _machine() -> str:
+    return f"{socket.gethostname()}:{os.stat('/proc/self/ns/pid').st_ino}"
+
+
+class Engine:
+    def __init__(self) -> None:
+        with doing("be reached"):
+            version = docker.from_env(timeout=10).api.api_version
+            self.client = docker.from_env(timeout=_PATIENCE, version=version, max_pool_size=64)
+
+    def find_image(self, name: str) -> Image | None:
+        with doing(f"inspect {name}"), suppress(docker.errors.ImageNotFound):
+            return self.client.images.get(name)
+        return None
+
+    def image(self, name: str) -> Image:
+        """The image, pulled if the engine lacks it."""
+        if found := self.find_image(name):
+            return found
+        with doing(f"pull {name}"):
+            return self.client.images.pull(name)
+
+    @contextmanager
+    def container(self, image: str, command: Sequence[str], **options: Any) -> Iterator[Container]:
+        """A container with no network, not yet started. It is removed when the block ends."""
+        with doing("create a container"):
+            container = self.client.containers.create(
+                image,
+                entrypoint=list(command),
+                network_mode="none",
+                use_config_proxy=False,
+                log_config=docker.types.LogConfig(type="none"),
+                healthcheck={"test": ["NONE"]},
+                labels={_OWNER: f"{_machine()} {_process_identity(os.getpid())}"},
+                **options,
+            )
+        with processes.stopped_by(lambda: _remove(container)), doing("run a container"):
+            yield container
+
+    def output_of(self, image: str, command: Sequence[str], **options: Any) -> tuple[int, str]:
+        """The exit code and output of a short command."""
+        with self.container(image, command, **options) as container:
+            chunks = container.attach(stream=True)
+            container.start()
+            code: int = container.wait(timeout=120)["StatusCode"]
+            return code, b"".join(chunks).decode(errors="replace")
+
+    def reap(self) -> int:
+        """Remove the containers of this machine's runs that were killed."""
+        with doing("list containers"):
+            ours = self.client.containers.list(all=True, sparse=True, filters={"label": _OWNER})
+        orphans = []
+        for container in ours:
+            machine, _, process = container.attrs["Labels"][_OWNER].partition(" ")
+            if machine == _machine() and _process_identity(int(process.split(":")[0])) != process:
+                orphans.append(container)
+                _remove(container)
+        return len(orphans)
+
+    def remove_images(self) -> int:
+        """Remove our images by their tags, so that an image built on one of them survives."""
+        with doing("remove images"):
+            images = self.client.images.list(REPOSITORY, filters={"label": LABEL})
+            tags = [tag for i in images for tag in i.tags if tag.startswith(f"{REPOSITORY}:")]
+            for tag in tags:
+                self.client.images.remove(tag)
+        return len(tags)
+
+
+def _remove(container: Container) -> None:
+    with suppress(*_FAILURES):
+        container.remove(force=True, v=True)

@@ -1,0 +1,1 @@
+"""Resolves each stack to exact, hashed wheels with uv."""

@@ -1,0 +1,111 @@
+"""A lock on disk: a hashed requirements file that pip and uv can install as it is."""
+
+import platform
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from gpumatrix import knowledge, storage, versions
+from gpumatrix.errors import BadInput
+from gpumatrix.matrix.model import Stack
+from gpumatrix.privacy import without_credentials
+
+FORMAT = 1
+_HEADER = re.compile(r"# gpumatrix lock, format (\d+), of ([a-z0-9-]+)\.")
+_PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==([\w.+!]+)((?: --hash=\w+:[0-9a-f]+)+)", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Pin:
+    name: str
+    version: str
+    hashes: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Lock:
+    package: str  # The pin that is the framework.
+    pins: tuple[Pin, ...]
+
+    @cached_property
+    def versions(self) -> dict[str, str]:
+        return {pin.name: pin.version for pin in self.pins}
+
+    @cached_property
+    def digest(self) -> str:
+        return storage.digest(requirements(self.pins))
+
+    @cached_property
+    def axes(self) -> dict[str, str]:
+        return axes_of(self.versions, self.package)
+
+
+def axes_of(packages: Mapping[str, str], framework_package: str) -> dict[str, str]:
+    """The framework, CUDA and cuDNN versions that a set of packages amounts to."""
+    version = packages.get(framework_package, "")
+    runtime, cudnn = (knowledge.wheel_of(library, packages) for library in ("cudart", "cudnn"))
+    cuda = versions.shorten(packages[runtime], 2) if runtime else ""
+    if not cuda and (variant := re.search(r"\+cu(\d+)(\d)", version)):
+        cuda = f"{variant[1]}.{variant[2]}"
+    found = {"version": version, "cuda": cuda, "cudnn": packages[cudnn] if cudnn else ""}
+    return {axis: value for axis, value in found.items() if value}
+
+
+def requirements(pins: Iterable[Pin]) -> str:
+    return "".join(
+        " \\\n    --hash=".join([f"{pin.name}=={pin.version}", *pin.hashes]) + "\n" for pin in pins
+    )
+
+
+def parse_pins(text: str) -> tuple[Pin, ...]:
+    """Raises ValueError at a line that is not an exact, hashed pin."""
+    pins = []
+    for line in re.sub(r"\s*\\\r?\n\s*", " ", text).splitlines():
+        if (line := line.strip()) and not line.startswith("#"):
+            if not (match := _PIN.fullmatch(line)):
+                raise ValueError(f"{line[:60]!r} is not an exact version with hashes")
+            pins.append(Pin(match[1], match[2], tuple(sorted(match[3].split(" --hash=")[1:]))))
+    return tuple(pins)
+
+
+class LockFolder:
+    """Stacks that differ only in what is not installed, such as `env`, share a lock."""
+
+    def __init__(self, folder: Path, wheelhouse: str) -> None:
+        self.folder = folder
+        self._wheelhouse = wheelhouse
+
+    def path(self, stack: Stack) -> Path:
+        asked = [stack.framework, stack.version, stack.cuda, stack.cudnn, stack.libraries]
+        source = self._wheelhouse or without_credentials(stack.index)
+        key = storage.digest(asked, stack.packages, stack.python, platform.machine(), source)
+        return self.folder / f"{stack.contents}-{key[:8]}.txt"
+
+    def read(self, stack: Stack) -> Lock | None:
+        path = self.path(stack)
+        try:
+            text = path.read_text("utf-8-sig")
+            if not (header := _HEADER.match(text)):
+                raise ValueError("its first line is not a gpumatrix lock's")
+            if int(header[1]) > FORMAT:
+                raise BadInput(f"{path}: lock format {header[1]} needs a newer gpumatrix")
+            lock = Lock(header[2], parse_pins(text))
+            if lock.package not in lock.versions or not text.rstrip().endswith("# end"):
+                raise ValueError("it is cut short")
+        except FileNotFoundError:
+            return None
+        except ValueError as error:
+            raise BadInput(f"{path}: {error}; `gpumatrix lock --update` rewrites it") from None
+        return lock
+
+    def write(self, stack: Stack, lock: Lock) -> None:
+        source = "a wheelhouse" if self._wheelhouse else "the package index"
+        storage.write_atomically(
+            self.path(stack),
+            f"# gpumatrix lock, format {FORMAT}, of {lock.package}.\n"
+            f"# For Python {stack.python} on Linux {platform.machine()}, from {source}.\n"
+            "# Generated: `gpumatrix lock --update` rewrites it. Install it with --no-deps.\n"
+            f"{requirements(lock.pins)}# end\n",
+        )

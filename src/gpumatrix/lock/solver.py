@@ -1,0 +1,110 @@
+"""Asks uv for a resolution, and tells a conflict from a source that let us down."""
+
+import re
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpumatrix import storage
+from gpumatrix.errors import Unavailable
+from gpumatrix.lock import uv
+from gpumatrix.lock.lockfile import Pin, parse_pins
+
+# Wheels for old C libraries come first, so that a lock suits as many base images as it can.
+_GLIBCS = ("2.28", "2.39")
+_NO_SOLUTION = "No solution found"
+_WRONG_PYTHON = re.compile(r"depends on Python|matching Python (ABI|implementation|version) tag")
+_SOURCE_FAILED = re.compile(r"was not found in the|\b40[134]\b|network was disabled")
+_MISSING_EXTRA = re.compile(r"The package `(.+?)` does not have an extra named `(.+?)`")
+
+
+class Conflict(Exception):
+    """The packages exist, and cannot be installed together or on this Python."""
+
+
+class NotInSource(Unavailable):
+    """The source answered, and lacks something."""
+
+
+@dataclass(frozen=True)
+class Solver:
+    python: str
+    source: uv.Source
+    prereleases: bool = False
+    overrides: tuple[str, ...] = ()
+    preferred: tuple[Pin, ...] = ()  # Kept wherever the requirements allow.
+
+    def newest(self, requirement: str) -> str:
+        """The newest release that fits, whatever it depends on."""
+        only_here = []
+        if not self.source.wheelhouse and self.source.links:
+            only_here = ["--no-index"]
+        elif not self.source.wheelhouse and self.source.index:
+            only_here = [f"--default-index={self.source.index}"]
+        fresh = replace(self, preferred=())
+        done = fresh._compile([requirement], _GLIBCS[-1], "--no-deps", *only_here)
+        if done.returncode:
+            raise self._blame_alone(done.stderr)
+        return self._pins(done.stdout)[0].version
+
+    def solve(self, requirements: Sequence[str]) -> tuple[Pin, ...]:
+        done = self._compile_for_any_glibc(requirements)
+        if done.returncode:
+            raise self._blame(requirements, done.stderr)
+        if missing := _MISSING_EXTRA.search(done.stderr):
+            # uv only warns, and would lock a CPU build for jax[cuda13]==0.5.0.
+            raise Conflict(f"{missing[1]} has no extra named {missing[2]}.")
+        return self._pins(done.stdout)
+
+    def _pins(self, text: str) -> tuple[Pin, ...]:
+        try:
+            return parse_pins(text)
+        except ValueError as error:
+            raise Unavailable(f"The source gave what cannot be locked: {error}.") from None
+
+    def _blame(self, requirements: Sequence[str], stderr: str) -> Exception:
+        """uv words a missing package like a conflict. Only parts that each resolve can conflict."""
+        if _NO_SOLUTION not in stderr or _SOURCE_FAILED.search(stderr) or len(requirements) == 1:
+            return self._blame_alone(stderr)
+        for requirement in requirements:
+            if (alone := self._compile_for_any_glibc([requirement])).returncode:
+                return self._blame_alone(alone.stderr)
+        return Conflict(uv.complaint(stderr))
+
+    def _blame_alone(self, stderr: str) -> Exception:
+        said = uv.complaint(stderr)
+        if _NO_SOLUTION not in stderr:
+            return Unavailable(f"The package source failed: {said}", stderr)
+        # A wheelhouse holds the wheels of one Python: it proves nothing about another.
+        partial = self.source.wheelhouse and "depends on Python" not in said
+        if _WRONG_PYTHON.search(said) and not _SOURCE_FAILED.search(stderr) and not partial:
+            return Conflict(said)
+        return NotInSource(f"The package source lacks a wheel: {said}", stderr)
+
+    def _compile_for_any_glibc(self, wanted: Sequence[str]) -> "subprocess.CompletedProcess[str]":
+        done = self._compile(wanted, _GLIBCS[0])
+        if done.returncode and re.search("platform tag|no usable wheels", done.stderr):
+            return self._compile(wanted, _GLIBCS[1])
+        return done
+
+    def _compile(
+        self, requirements: Sequence[str], glibc: str, *options: str
+    ) -> "subprocess.CompletedProcess[str]":
+        with tempfile.TemporaryDirectory(dir=storage.cache("tmp")) as folder:
+            wanted, overrides, output = (Path(folder, name) for name in ("in", "over", "out.txt"))
+            wanted.write_text("\n".join(requirements))
+            overrides.write_text("\n".join(self.overrides))
+            # uv prefers the versions that its output file holds already.
+            output.write_text("\n".join(f"{pin.name}=={pin.version}" for pin in self.preferred))
+            return uv.run(
+                *("pip", "compile", wanted, f"--output-file={output}"),
+                *([f"--overrides={overrides}"] if self.overrides else []),
+                *("--generate-hashes", "--no-header", "--no-annotate", "--no-sources"),
+                *("--only-binary=:all:", "--no-python-downloads"),
+                *(["--prerelease=allow"] if self.prereleases else []),
+                *uv.for_platform(self.python, glibc),
+                *self.source.arguments(),
+                *options,
+            )

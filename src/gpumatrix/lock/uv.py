@@ -1,0 +1,147 @@
+"""Calls uv with the user's index settings and certificates."""
+
+import configparser
+import os
+import platform
+import re
+import shutil
+import subprocess
+import sys
+import tomllib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from gpumatrix import processes, storage
+from gpumatrix.errors import Unavailable
+from gpumatrix.privacy import without_credentials
+
+_TIME_LIMIT = 3600
+_UV_INDEX_VARIABLES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL")
+# These would change what is resolved or where it goes, behind the lock's back.
+_IGNORED = ("VIRTUAL_ENV", "UV_PYTHON", "UV_SYSTEM_PYTHON", "UV_TORCH_BACKEND", "UV_NATIVE_TLS")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where wheels come from: a wheelhouse alone, or else the user's indexes and these extras."""
+
+    wheelhouse: Path | None = None
+    index: str = ""
+    links: tuple[str, ...] = ()
+
+    def arguments(self) -> list[str]:
+        if self.wheelhouse:
+            if not self.wheelhouse.is_dir():
+                raise Unavailable(f"The wheelhouse {self.wheelhouse} is not a folder.")
+            return ["--no-config", "--offline", "--no-index", f"--find-links={self.wheelhouse}"]
+        arguments = [f"--find-links={link}" for link in self.links]
+        if self.index:
+            # A framework's index holds stale copies of other packages, which must not hide the
+            # ones that a stack pins.
+            arguments += [f"--index={self.index}", "--index-strategy=unsafe-first-match"]
+        return arguments
+
+
+@cache
+def executable() -> str:
+    try:
+        from uv import find_uv_bin
+
+        return find_uv_bin()
+    except (ImportError, FileNotFoundError):
+        if found := shutil.which("uv"):
+            return found
+        raise Unavailable("uv is not installed; reinstall gpumatrix.") from None
+
+
+def _config_files(program: str, name: str) -> list[Path]:
+    """A program's system-wide and personal settings, the weakest first."""
+    system = os.environ.get("XDG_CONFIG_DIRS", "/etc/xdg").split(":")
+    personal = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
+    return [Path(folder, program, name) for folder in ("/etc", *system, personal)]
+
+
+def _uv_has_an_index() -> bool:
+    if any(map(os.environ.get, (*_UV_INDEX_VARIABLES, "UV_CONFIG_FILE"))):
+        return True
+    nearby = [
+        folder / name
+        for folder in (Path.cwd(), *Path.cwd().parents)
+        for name in ("uv.toml", "pyproject.toml")
+    ]
+    for file in (*_config_files("uv", "uv.toml"), *nearby):
+        try:
+            settings = tomllib.loads(file.read_text("utf-8"))
+        except (OSError, ValueError):
+            continue
+        if file.name == "pyproject.toml":
+            settings = settings.get("tool", {}).get("uv", {})
+        if {*settings, *settings.get("pip", {})} & {"index", "index-url", "extra-index-url"}:
+            return True
+    return False
+
+
+def _pip_setting(name: str) -> str:
+    if value := os.environ.get(f"PIP_{name.upper().replace('-', '_')}"):
+        return value
+    parser = configparser.ConfigParser(interpolation=None, strict=False)
+    files = [
+        Path("/etc/pip.conf"),
+        Path.home() / ".pip/pip.conf",
+        *_config_files("pip", "pip.conf"),
+    ]
+    try:
+        parser.read([*files, os.environ.get("PIP_CONFIG_FILE", "")])
+    except (configparser.Error, UnicodeDecodeError):
+        return ""
+    return parser.get("install", name, fallback=parser.get("global", name, fallback=""))
+
+
+def _environment(offline: bool) -> dict[str, str]:
+    defaults = {
+        "UV_CACHE_DIR": str(storage.cache("uv")),
+        "UV_LINK_MODE": "hardlink",
+        "UV_SYSTEM_CERTS": os.environ.get("UV_NATIVE_TLS", "1"),
+        "SSL_CERT_FILE": _pip_setting("cert") or os.environ.get("REQUESTS_CA_BUNDLE", ""),
+        "UV_DEFAULT_INDEX": "" if _uv_has_an_index() else _pip_setting("index-url"),
+    }
+    ignored = (*_IGNORED, *_UV_INDEX_VARIABLES, "UV_FIND_LINKS") if offline else _IGNORED
+    env = {name: value for name, value in defaults.items() if value} | dict(os.environ)
+    return {name: value for name, value in env.items() if name not in ignored}
+
+
+def run(*arguments: str | Path) -> "subprocess.CompletedProcess[str]":
+    command = [executable(), "--color=never", "--no-progress", *arguments]
+    return processes.run(command, _TIME_LIMIT, _environment("--offline" in arguments))
+
+
+def for_platform(python: str, glibc: str) -> list[str]:
+    """Arguments that pick wheels for another Python and C library than this process has."""
+    # uv knows each manylinux from 2.31 to 2.40, and before those only two.
+    minor = min(int(glibc.split(".")[1]), 40)
+    minor = minor if minor >= 31 else 28 if minor >= 28 else 17
+    return [
+        f"--python={sys.executable}",
+        f"--python-version={python}",
+        f"--python-platform={platform.machine()}-manylinux_2_{minor}",
+    ]
+
+
+def complaint(stderr: str) -> str:
+    """uv's error on one line."""
+    text = stderr[max(stderr.find("error:"), 0) :]
+    text = re.sub(r"\b(error|cause|hint|Caused by):|[×╰├│─▶]+", " ", text)  # noqa: RUF001
+    text = text.replace("No solution found when resolving dependencies", "")
+    return without_credentials(" ".join(text.split()))[:600]
+
+
+def install(requirements: str, source: Source, target: Sequence[str]) -> None:
+    """Install exactly these hashed requirements. uv's cache holds each wheel once."""
+    file = storage.cache("tmp") / f"{storage.digest(requirements)}.txt"
+    storage.write_atomically(file, requirements)
+    strict = ["--require-hashes", "--no-deps", "--only-binary=:all:"]
+    done = run("pip", "install", *strict, *source.arguments(), *target, "-r", file)
+    if done.returncode:
+        raise Unavailable(f"Cannot fetch the locked wheels: {complaint(done.stderr)}", done.stderr)

@@ -1,0 +1,84 @@
+"""The three ways to hand a GPU to a container, and finding the one that works."""
+
+import os
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from docker.types import DeviceRequest, Mount
+
+from gpumatrix.engine import Engine
+from gpumatrix.errors import BadInput, Unavailable, suggest
+from gpumatrix.gpus import Gpu
+from gpumatrix.runtimes import driver_files
+
+_DRIVER_FOLDER = "/run/host-driver"
+_CHECK = "import ctypes; open('/dev/nvidiactl').close(); ctypes.CDLL('libcuda.so.1')"
+
+
+@dataclass(frozen=True)
+class Grant:
+    options: dict[str, Any] = field(default_factory=dict)  # For creating the container.
+    library_folder: str = ""
+
+
+def toolkit(gpus: Sequence[Gpu]) -> Grant:
+    capabilities = [["gpu", "compute", "utility"]]
+    request = DeviceRequest(device_ids=[gpu.uuid for gpu in gpus], capabilities=capabilities)
+    return Grant({"device_requests": [request]})
+
+
+def cdi(gpus: Sequence[Gpu]) -> Grant:
+    names = [f"nvidia.com/gpu={gpu.index}" for gpu in gpus]
+    return Grant({"device_requests": [DeviceRequest(driver="cdi", device_ids=names)]})
+
+
+def devices(gpus: Sequence[Gpu]) -> Grant:
+    mounts = [
+        Mount(f"{_DRIVER_FOLDER}/{name}", str(file), type="bind", read_only=True)
+        for name, file in driver_files.libraries(gpus[0].driver).items()
+    ]
+    nodes = [f"{node}:{node}:rw" for node in driver_files.device_nodes(list(gpus))]
+    return Grant({"devices": nodes, "mounts": mounts}, _DRIVER_FOLDER)
+
+
+WAYS: dict[str, Callable[[Sequence[Gpu]], Grant]] = {
+    "toolkit": toolkit,
+    "cdi": cdi,
+    "devices": devices,
+}
+
+
+class GpuAccess:
+    """Each way is tried for real, because Podman accepts a request that it then ignores."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._lock = threading.Lock()
+        self._chosen = ""
+        forced = os.environ.get("GPUMATRIX_GPU_ACCESS")
+        if forced and forced not in WAYS:
+            raise BadInput(f"GPUMATRIX_GPU_ACCESS={forced}: {suggest(forced, WAYS)}")
+        self._candidates = [forced] if forced else list(WAYS)
+
+    def grant(self, gpus: Sequence[Gpu], image: str, python: str) -> Grant:
+        with self._lock:
+            self._chosen = self._chosen or self._choose(gpus, image, python)
+        return WAYS[self._chosen](gpus)
+
+    def _choose(self, gpus: Sequence[Gpu], image: str, python: str) -> str:
+        failures = []
+        for name in self._candidates:
+            try:
+                grant = WAYS[name](gpus)
+                env = {"LD_LIBRARY_PATH": grant.library_folder, "NVIDIA_DISABLE_REQUIRE": "true"}
+                code, output = self._engine.output_of(
+                    image, [python, "-c", _CHECK], environment=env, **grant.options
+                )
+            except Unavailable as error:
+                code, output = 1, str(error)
+            if code == 0:
+                return name
+            failures.append(f"{name}: {output.strip().rpartition(chr(10))[2]}")
+        raise Unavailable(f"No container can reach the GPU ({'; '.join(failures)}).")
