@@ -1,0 +1,64 @@
+"""A probe: one operation at one shape, dtype and layout, with its reference."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from gpumatrix.outcomes import Tier
+from gpumatrix.probes import precision
+from gpumatrix.probes.references import Array, Result, fills
+
+GIB = 1 << 30
+
+
+@dataclass(frozen=True)
+class Input:
+    shape: tuple[int, ...]
+    fill: Callable[..., Array] = fills.normal  # Called with a generator, the shape and `options`.
+    options: Mapping[str, float] = field(default_factory=dict)
+    dtype: str = ""  # Empty: the probe's.
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What the host must have. Without it the probe is skipped."""
+
+    gpus: int = 0
+    memory: int = 0
+
+
+@dataclass(frozen=True)
+class Probe:
+    id: str
+    operation: str
+    reference: Callable[..., Result]  # Called with the inputs, in float64, and `params`.
+    inputs: Mapping[str, Input]
+    dtype: str = "float32"
+    tier: Tier = Tier.FULL
+    params: Mapping[str, Any] = field(default_factory=dict)
+    gradients: tuple[str, ...] = ()
+    # How to run it, such as tf32 or stream. No mode changes the right answer.
+    mode: Mapping[str, Any] = field(default_factory=dict)
+    needs: Needs = Needs()
+    terms: int = 1  # The length of the longest sum.
+    depth: int = 1  # How many rounded results feed one another. 0: nothing is rounded.
+    # For outputs that only statistics can judge: what to compare, and the bound that follows.
+    view: Callable[[dict[str, Array]], dict[str, Array]] | None = None
+    bound: float | None = None
+    time_limit: float = 120
+
+    @property
+    def family(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def result_dtype(self) -> str:
+        return str(self.mode.get("autocast") or precision.WIDENED.get(self.dtype, self.dtype))
+
+    @cached_property
+    def tolerance(self) -> float:
+        if self.bound is not None:
+            return self.bound
+        storage = "tf32" if self.mode.get("tf32") else self.result_dtype
+        return precision.tolerance(storage, self.terms, self.depth)
