@@ -1,0 +1,82 @@
+"""The command line. Commands import what they need as they run, so that --help is quick."""
+
+import os
+import signal
+import sys
+from types import FrameType
+
+import typer
+
+from gpumatrix.cli import housekeeping, inspecting, running
+from gpumatrix.errors import BadInput, Exit, Unavailable
+
+app = typer.Typer(
+    help="Measure which combinations of driver, CUDA, cuDNN and framework really work.",
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    housekeeping.init,
+    inspecting.plan,
+    running.lock,
+    running.build,
+    running.run,
+    inspecting.table,
+    inspecting.probes,
+    running.shell,
+    housekeeping.clean,
+):
+    app.command()(command)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"gpumatrix {version('gpumatrix')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: bool = typer.Option(
+        False, "--version", callback=_show_version, is_eager=True, help="Show the version."
+    ),
+) -> None:
+    pass
+
+
+def _interrupt(number: int, frame: FrameType | None) -> None:
+    raise KeyboardInterrupt
+
+
+def _outcome() -> int:
+    try:
+        app(prog_name="gpumatrix")
+    except SystemExit as ending:
+        return int(ending.code or 0)
+    except BadInput as error:
+        print(*error.faults, sep="\n", file=sys.stderr)
+        return Exit.BAD_INPUT
+    except (Unavailable, OSError) as error:
+        print(error, file=sys.stderr)
+        return Exit.UNKNOWN
+    except Exception:
+        # Python's own exit code, 1, would read as a regression.
+        sys.excepthook(*sys.exc_info())
+        return Exit.UNKNOWN
+    return Exit.DONE
+
+
+def main() -> None:
+    signal.signal(signal.SIGTERM, _interrupt)
+    code = _outcome()
+    if code == Exit.INTERRUPTED:
+        print("Interrupted. Finished cells are recorded.", file=sys.stderr)
+    sys.stdout.flush()
+    sys.stderr.flush()
+    # A thread may still be waiting on the engine for a build that nobody wants now.
+    os._exit(code)

@@ -1,0 +1,67 @@
+"""Commands that set a project up and clear up after it: init and clean."""
+
+import shutil
+import sys
+from typing import Annotated
+
+from typer import Option
+
+from gpumatrix.cli import shared
+from gpumatrix.errors import BadInput, Unavailable
+
+
+def init(matrix: shared.MatrixFile = shared.MATRIX, as_json: shared.Json = False) -> None:
+    """Write a starting matrix.yaml and noxfile.py that suit this machine."""
+    from gpumatrix import gpus, starter, storage
+
+    if matrix.exists():
+        raise BadInput(f"{matrix} exists already; edit it, or name another file with --matrix.")
+    try:
+        present = gpus.discover()
+    except Unavailable:
+        present = []
+    files = {matrix: starter.starting_matrix(present)}
+    noxfile = matrix.with_name("noxfile.py")
+    if noxfile.exists():
+        print(f"Kept {noxfile}; `gpumatrix.nox.add_sessions()` adds to it.", file=sys.stderr)
+    else:
+        files[noxfile] = starter.NOXFILE.format(matrix=matrix.name)
+    for path, text in files.items():
+        storage.write_atomically(path, text)
+    if as_json:
+        shared.print_json({"written": list(map(str, files))})
+    else:
+        print(f"Wrote {' and '.join(map(str, files))}. Next: gpumatrix run")
+
+
+def clean(
+    images: Annotated[bool, Option("--images", help="Only the images and containers.")] = False,
+    cache: Annotated[bool, Option("--cache", help="Only the cache folder.")] = False,
+    matrix: Annotated[str, Option(hidden=True)] = "",
+    results: Annotated[str, Option(hidden=True)] = "",
+    as_json: shared.Json = False,
+) -> None:
+    """Remove gpumatrix's images, leftover containers and cache. Records and locks stay."""
+    from gpumatrix import storage
+    from gpumatrix.engine import Engine
+
+    removed = {"containers": 0, "images": 0, "folders": 0}
+    if images or not cache:
+        try:
+            engine = Engine()
+        except Unavailable:
+            print("No Docker engine answers, so no image was removed.", file=sys.stderr)
+        else:
+            removed |= {"containers": engine.reap(), "images": engine.remove_images()}
+    if cache or not images:
+        for folder in storage.cache_folders():
+            shutil.rmtree(folder)
+            removed["folders"] += 1
+    if as_json:
+        shared.print_json({"removed": removed})
+    else:
+        print(
+            "Removed {images} images, {containers} containers and {folders} cache folders.".format(
+                **removed
+            )
+        )

@@ -1,0 +1,151 @@
+"""Commands that lock, build and run."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Exit, Option
+
+from gpumatrix import errors
+from gpumatrix.cli import shared
+from gpumatrix.errors import BadInput
+from gpumatrix.options import Options, RuntimeChoice
+from gpumatrix.outcomes import Tier, Verdict
+
+if TYPE_CHECKING:
+    from gpumatrix.flow import Flow
+    from gpumatrix.workspace import Workspace
+
+
+def start_flow(workspace: "Workspace", options: Options, cells: int) -> "Flow":
+    from gpumatrix.flow import Flow
+    from gpumatrix.progress import Progress
+    from gpumatrix.workspace import require_folder, require_linux
+
+    require_linux()
+    require_folder(workspace.results)
+    return Flow(workspace, options, Progress(cells))
+
+
+def write_table(flow: "Flow") -> None:
+    from gpumatrix import storage
+    from gpumatrix.records.outcome import outcomes
+    from gpumatrix.reports import table
+
+    with storage.exclusive(str(flow.store.folder.resolve())):
+        text = table.document(outcomes(flow.store.records()))
+        storage.write_atomically(flow.store.folder / "matrix.md", text)
+
+
+def _end_stage(entries: list[dict[str, Any]], as_json: bool) -> None:
+    if as_json:
+        shared.print_json({"cells": entries})
+    if any(entry["status"] == Verdict.ERROR for entry in entries):
+        raise Exit(errors.Exit.UNKNOWN)
+
+
+def lock(
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    locks: shared.Locks = None,
+    only: shared.Only = None,
+    update: Annotated[bool, Option("--update", help="Move locks to the newest releases.")] = False,
+    force: shared.Force = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Resolve each stack to a hashed lock."""
+    from gpumatrix import stages
+
+    workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    flow = start_flow(workspace, Options(force=force), len(cells))
+    with flow.progress:
+        failures = stages.update_locks(flow, cells) if update else {}
+        entries = stages.advance(flow, cells, build=False, failures=failures)
+    _end_stage(entries, as_json)
+
+
+def build(
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    locks: shared.Locks = None,
+    only: shared.Only = None,
+    runtime: shared.Runtime = RuntimeChoice.AUTO,
+    force: shared.Force = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Build each stack's image, locking it first if need be."""
+    from gpumatrix import stages
+
+    workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    flow = start_flow(workspace, Options(runtime, force=force), len(cells))
+    with flow.progress:
+        entries = stages.advance(flow, cells, build=True)
+    _end_stage(entries, as_json)
+
+
+def run(
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    locks: shared.Locks = None,
+    only: shared.Only = None,
+    runtime: shared.Runtime = RuntimeChoice.AUTO,
+    tier: shared.TierOption = Tier.FULL,
+    patterns: shared.Probes = None,
+    rerun: shared.Rerun = False,
+    force: shared.Force = False,
+    strict: Annotated[
+        bool, Option("--strict", help="Exit 1 on an unexpected failure, 3 on an untested GPU.")
+    ] = False,
+    share_gpu: shared.ShareGpu = False,
+    timeout: shared.Timeout = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Lock, build and probe each cell, then write the table."""
+    from gpumatrix import expectations
+    from gpumatrix.reports import data, table
+
+    workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    options = Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout)
+    flow = start_flow(workspace, options, len(cells))
+    with flow.progress:
+        runs = flow.run_all(cells)
+    for warning in expectations.stale(workspace.matrix, runs):
+        flow.progress.note(warning)
+    if as_json:
+        listed = [data.cell_json(ran.outcome) | {"reused": ran.reused} for ran in runs]
+        shared.print_json({"cells": listed})
+    else:
+        print(f"\n{table.render([ran.outcome for ran in runs], table.TERMINAL)}")
+    write_table(flow)
+    print(f"Wrote {workspace.results / 'matrix.md'}", file=sys.stderr)
+    raise Exit(expectations.exit_code(workspace.matrix, runs, flow.probes, strict))
+
+
+def shell(
+    words: Annotated[
+        list[str] | None,
+        Argument(metavar="[CELL] [-- COMMAND...]", help="A cell's id, and what to run in it."),
+    ] = None,
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    locks: shared.Locks = None,
+    only: shared.Only = None,
+    runtime: shared.Runtime = RuntimeChoice.AUTO,
+) -> None:
+    """Open a shell in a cell, or run a command there."""
+    command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
+    named = (words or [])[: len(words or []) - len(command)]
+    if len(named) > 1:
+        raise BadInput("Put -- before the command: gpumatrix shell CELL -- COMMAND...")
+    selection = [*(only or []), *(f"id={name}" for name in named)]
+    workspace, cells = shared.open_workspace(matrix, results, locks, selection)
+    if len(cells) > 1:
+        raise BadInput("Name one of these cells:", *(f"  {cell.id}" for cell in cells[:30]))
+    flow = start_flow(workspace, Options(runtime, force=True), 0)
+    draft = flow.draft(cells[0])
+    with flow.progress:
+        if not flow.resolve(draft):
+            assert draft.prediction
+            raise BadInput(f"{draft.cell.id} cannot be built: {draft.prediction.reason}")
+        environment = flow.prepare(draft)
+    gpus = workspace.gpus_for(draft.cell)[: draft.cell.stack.gpus]
+    raise Exit(environment.shell(command, gpus))

@@ -1,0 +1,1 @@
+"""Names the cause of a failure. Whether something failed is decided elsewhere, by numbers."""

@@ -1,0 +1,53 @@
+"""Keeps a log of any length as a bounded list of distinct lines with counts."""
+
+import re
+from collections import deque
+
+_MAX_LINES = 150
+_MAX_WIDTH = 600
+_VARYING = re.compile(r"\d+")
+_CONTROL = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]|[\x00-\x08\x0b-\x1f\x7f]")
+
+
+def clean(line: str) -> str:
+    return _CONTROL.sub("", line[:_MAX_WIDTH]).rstrip()
+
+
+class FoldedLog:
+    """Lines that differ only in their numbers, such as times, count as one."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+        self._counts: dict[str, int] = {}
+        self._latest: deque[str] = deque(maxlen=_MAX_LINES // 5)  # A crash speaks last.
+        self._overflow = 0
+
+    def add(self, line: str) -> None:
+        if not (line := clean(line)):
+            return
+        shape = _VARYING.sub("0", line)
+        if shape in self._counts or len(self._counts) < _MAX_LINES:
+            self._first.setdefault(shape, line)
+            self._counts[shape] = self._counts.get(shape, 0) + 1
+        else:
+            self._latest.append(line)
+            self._overflow += 1
+
+    def lines(self) -> list[str]:
+        lines = [
+            line if (count := self._counts[shape]) == 1 else f"{line} [{count} times]"
+            for shape, line in self._first.items()
+        ]
+        if dropped := self._overflow - len(self._latest):
+            lines.append(f"[{dropped} lines left out]")
+        return [*lines, *self._latest]
+
+    def __str__(self) -> str:
+        return "\n".join(self.lines())
+
+
+def fold(text: str) -> list[str]:
+    log = FoldedLog()
+    for line in text.splitlines():
+        log.add(line)
+    return log.lines()

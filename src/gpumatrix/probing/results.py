@@ -1,0 +1,59 @@
+"""Turns what happened to a probe into its result."""
+
+from gpumatrix.outcomes import Cause, Device, Finding, Status
+from gpumatrix.probes.model import Probe
+from gpumatrix.probing import arrays, protocol
+from gpumatrix.probing.job import Job
+from gpumatrix.probing.judge import judge
+from gpumatrix.probing.keys import result_keys
+from gpumatrix.records.model import ProbeResult
+
+
+def _brief(number: float | None) -> float | None:
+    return None if number is None else float(f"{number:.3g}")
+
+
+def stated(job: Job, probe: Probe, status: Status, finding: Finding) -> ProbeResult:
+    """A result with no numbers."""
+    return ProbeResult(
+        id=probe.id,
+        key=result_keys(job.framework)[probe.tier][probe.id],
+        tier=probe.tier,
+        status=status,
+        tolerance=probe.tolerance,
+        cause=finding.cause,
+        reason=finding.reason,
+        fix=finding.fix,
+    )
+
+
+def judged(job: Job, probe: Probe, end: protocol.End) -> ProbeResult:
+    if end.outcome != "done":
+        return stated(job, probe, Status(end.outcome), Finding(Cause.NONE, end.error))
+    try:
+        calls = [{name: array.decode() for name, array in call.items()} for call in end.calls]
+    except ValueError:
+        calls = []
+    judgement = judge(probe, calls, end.changed, arrays.expected_of(probe, job.differentiates))
+    device = Device.GPU if end.devices == (Device.GPU,) else Device.CPU
+    status, finding = Status.WRONG, Finding(Cause.WRONG_RESULT, f"{judgement.complaint}.")
+    if device != job.device:
+        finding = Finding(Cause.NO_DEVICE, f"It was computed on the {device.upper()}.")
+    elif not judgement.complaint:
+        status, finding = Status.PASS, Finding(Cause.NONE, "")
+    measured = [error for error in judgement.errors.values() if error is not None]
+    whole = len(measured) == len(judgement.errors)
+    numbers = {
+        "error": _brief(max(measured, default=0)) if whole else None,
+        "outputs": {name: _brief(error) for name, error in judgement.errors.items()},
+        "seconds": _brief(end.seconds),
+        "device": device,
+    }
+    return stated(job, probe, status, finding).model_copy(update=numbers)
+
+
+def confirmed(first: ProbeResult, second: ProbeResult | None) -> ProbeResult:
+    """A failure, after its repeat in a fresh process. If the two disagree, it stays failed."""
+    if second and second.status == first.status:
+        return second
+    return first.model_copy(update={"flaky": second is not None})

@@ -1,0 +1,84 @@
+"""Runs a cell's probes: rules out what cannot run, shares out the rest, and repeats failures."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+from gpumatrix.frameworks import FRAMEWORKS
+from gpumatrix.gpus import Gpu
+from gpumatrix.outcomes import Cause, Finding, Status, Tier
+from gpumatrix.probes import gaps
+from gpumatrix.probes.model import GIB, Probe
+from gpumatrix.probing import results
+from gpumatrix.probing.job import Job
+from gpumatrix.probing.supervisor import Observation, supervise
+from gpumatrix.runtimes.base import Environment
+
+_MEMORY_PER_LANE = 4 * GIB
+_PROBES_PER_LANE = 4  # Fewer would not repay a worker's start-up.
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0))
+
+
+def ruled_out(job: Job, probe: Probe, gpus: Sequence[Gpu]) -> tuple[Status, str] | None:
+    """Why a probe is not run, going by declarations alone."""
+    if lack := gaps.lack(job.framework, probe, gpus[0].capability if gpus else None):
+        return Status.UNSUPPORTED, lack
+    needed = max(probe.needs.gpus, not FRAMEWORKS[job.framework].runs_on_cpu)
+    if len(gpus) < needed:
+        advice = f"It needs {needed} GPUs; set `gpus: {needed}` on the stack."
+        return Status.SKIPPED, advice if needed > 1 else "It needs a GPU."
+    if gpus and gpus[0].memory < probe.needs.memory:
+        return Status.SKIPPED, f"It needs {probe.needs.memory / GIB:.0f} GiB of GPU memory."
+    return None
+
+
+def _lanes(job: Job, gpus: Sequence[Gpu]) -> int:
+    limits = [FRAMEWORKS[job.framework].lanes, cores() // 2, len(job.probes) // _PROBES_PER_LANE]
+    limits += [1 if gpu.exclusive else gpu.memory // _MEMORY_PER_LANE for gpu in gpus]
+    return max(1, min(limits))
+
+
+def _run(
+    job: Job, environment: Environment, gpus: Sequence[Gpu], tick: Callable[[], None]
+) -> Observation:
+    """Stress probes measure and fill the GPU's memory, so each runs alone, after the rest."""
+    ordinary = replace(job, probes=[p for p in job.probes if p.tier != Tier.STRESS])
+    stress = replace(job, probes=[p for p in job.probes if p.tier == Tier.STRESS], isolate=True)
+    lanes = _lanes(ordinary, gpus)
+    shares = [replace(job, probes=ordinary.probes[lane::lanes]) for lane in range(lanes)]
+    seen = Observation()
+    with ThreadPoolExecutor(lanes) as pool:
+        for share in pool.map(lambda share: supervise(share, environment, gpus, tick), shares):
+            seen.absorb(share)
+    if stress.probes and not seen.failure:
+        seen.absorb(supervise(stress, environment, gpus, tick))
+    return seen
+
+
+def observe(
+    job: Job, environment: Environment, gpus: Sequence[Gpu], tick: Callable[[], None]
+) -> Observation:
+    """`tick` is called as each probe ends for the first time."""
+    declared = {}
+    for probe in job.probes:
+        if verdict := ruled_out(job, probe, gpus):
+            status, reason = verdict
+            declared[probe.id] = results.stated(job, probe, status, Finding(Cause.NONE, reason))
+            tick()
+    runnable = [probe for probe in job.probes if probe.id not in declared]
+    seen = _run(replace(job, probes=runnable), environment, gpus, tick)
+    if seen.failure:
+        return seen
+
+    first = dict(seen.results)
+    if failed := [p for p in runnable if p.id in first and first[p.id].status.failed]:
+        again = _run(replace(job, probes=failed, isolate=True), environment, gpus, lambda: None)
+        seen.absorb(again)
+        for probe in failed:
+            seen.results[probe.id] = results.confirmed(first[probe.id], again.results.get(probe.id))
+    seen.results |= declared
+    return seen

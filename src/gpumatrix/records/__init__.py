@@ -1,0 +1,1 @@
+"""What each run of a cell showed, and what the records of a cell add up to."""

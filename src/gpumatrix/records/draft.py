@@ -1,0 +1,119 @@
+"""Assembles a cell's record as the flow learns of it, and keeps private text out."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+from gpumatrix import storage
+from gpumatrix.diagnosis.logs import fold
+from gpumatrix.gpus import Gpu
+from gpumatrix.lock.lockfile import Lock
+from gpumatrix.matrix.model import Cell
+from gpumatrix.outcomes import Cause, Device, Finding
+from gpumatrix.plan.predict import expected_versions
+from gpumatrix.privacy import Scrubber
+from gpumatrix.probing.keys import adapter_key, result_keys
+from gpumatrix.probing.supervisor import Observation
+from gpumatrix.records.model import FORMAT, Basis, Machine, Record
+from gpumatrix.runtimes.base import Environment
+
+
+@dataclass
+class Draft:
+    cell: Cell
+    from_wheelhouse: bool
+    gpu: Gpu | None = None
+    lock: Lock | None = None
+    prediction: Finding | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def machine(self) -> Machine:
+        host, gpu = self.cell.host, self.gpu
+        if gpu:
+            return Machine(
+                name=host.name, gpu=gpu.name, driver=gpu.driver, capability=gpu.capability
+            )
+        if not self.cell.stack.wants_gpu:
+            return Machine(name=host.name)
+        return Machine(name=host.name, gpu=host.gpu, driver=host.driver)
+
+    @property
+    def device(self) -> Device:
+        return Device.GPU if self.gpu else Device.CPU
+
+    def environment_key(self, environment: Environment) -> str:
+        stack, machine = self.cell.stack, self.machine
+        # What can change unseen gets a key of its own each time, and so is never reused.
+        contents = environment.identity or datetime.now(UTC)
+        locked = self.lock and self.lock.digest
+        hardware = [machine.gpu, machine.driver, stack.gpus]
+        return storage.digest(environment.runtime, contents, locked, stack.env, hardware)
+
+    def predicted(self, why_not_run: str = "") -> Record:
+        failure = Finding(Cause.NONE, why_not_run) if why_not_run else None
+        return self._record(Basis.PREDICTED, failure=failure)
+
+    def error(self, reason: str, log: str) -> Record:
+        return self._record(Basis.ERROR, failure=Finding(Cause.UNKNOWN, reason), log=fold(log))
+
+    def measured(self, environment: Environment, key: str, seen: Observation) -> Record:
+        stack = self.cell.stack
+        reported = {axis: seen.facts.get(axis, "") for axis in ("version", "python", "cuda")}
+        resolved = {"python": environment.python.version}
+        resolved |= {axis: value for axis, value in reported.items() if value and axis != "python"}
+        host = self.machine.model_copy(update={"driver_cuda": seen.facts.get("driver_cuda", "")})
+        return self._record(
+            Basis.MEASURED,
+            host=host,
+            resolved=resolved | (self.lock.axes if self.lock else {}),
+            failure=seen.failure,
+            runtime=environment.runtime,
+            image=environment.name if environment.runtime == "docker" else "",
+            environment=key,
+            adapter=adapter_key(stack.framework),
+            device=seen.device if seen.failure else self.device,
+            seconds=round(time.monotonic() - self.started, 1),
+            pins=self.lock.versions if self.lock else {},
+            installed={} if self.lock else seen.packages,
+            loaded=list(seen.loaded),
+            probes=list(seen.results.values()),
+            suite=result_keys(stack.framework) if seen.results or not seen.failure else {},
+            log=fold("\n".join(seen.log)),
+        )
+
+    def _record(self, basis: Basis, **fields: Any) -> Record:
+        stack, lock = self.cell.stack, self.lock
+        expected = expected_versions(stack, lock.axes if lock else {})
+        common = {
+            "format": FORMAT,
+            "cell": self.cell.id,
+            "time": datetime.now(UTC),
+            "basis": basis,
+            "host": self.machine,
+            "requested": stack.axes,
+            "resolved": {axis: value for axis, value in expected.items() if value},
+            "tags": stack.tags,
+            "prediction": self.prediction,
+            "source": "" if not lock else "wheelhouse" if self.from_wheelhouse else "index",
+            "pins": lock.versions if lock else {},
+        }
+        data = Record.model_validate(common | fields).model_dump(mode="json")
+        scrub = Scrubber(dict(stack.env))
+        private = ("requested", "prediction", "failure", "image", "loaded", "probes", "log")
+        return Record.model_validate(
+            data | {name: _map_text(data[name], scrub) for name in private}
+        )
+
+
+_NEVER_PRIVATE = ("id", "key", "tier", "status", "cause", "device", "framework", "name")
+
+
+def _map_text(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        return {k: v if k in _NEVER_PRIVATE else _map_text(v, change) for k, v in value.items()}
+    if isinstance(value, list):
+        return [_map_text(item, change) for item in value]
+    return change(value) if value and isinstance(value, str) else value

@@ -1,0 +1,88 @@
+"""The record format. docs/results.md describes each field."""
+
+from enum import StrEnum
+
+from pydantic import AwareDatetime, BaseModel, ConfigDict
+
+from gpumatrix.outcomes import Cause, Device, Finding, Status, Tier, Verdict
+
+FORMAT = 1
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="ignore")
+
+
+class Basis(StrEnum):
+    MEASURED = "measured"
+    PREDICTED = "predicted"
+    ERROR = "error"
+
+
+class LoadedLibrary(Model):
+    name: str
+    version: str
+    path: str
+    package: str = ""
+    installer: str = ""
+
+
+class ProbeResult(Model):
+    id: str
+    key: str
+    tier: Tier
+    status: Status
+    error: float | None = None  # The worst of `outputs`.
+    tolerance: float
+    outputs: dict[str, float | None] = {}  # None: not a finite array of the right shape.
+    seconds: float | None = None
+    device: Device | None = None
+    flaky: bool = False
+    cause: Cause = Cause.NONE
+    reason: str = ""
+    fix: str = ""
+
+    @property
+    def family(self) -> str:
+        return self.id.partition("/")[0]
+
+
+class Machine(Model):
+    """The host. `gpu` and `driver` are as measured, or as declared where it was not reached."""
+
+    name: str
+    gpu: str = ""
+    driver: str = ""
+    capability: str = ""
+    driver_cuda: str = ""
+
+
+class Record(Model):
+    format: int
+    cell: str
+    time: AwareDatetime
+    basis: Basis
+    verdict: Verdict = Verdict.UNTESTED  # As of this record. Readers work it out afresh.
+    host: Machine
+    requested: dict[str, str]
+    resolved: dict[str, str] = {}
+    tags: tuple[str, ...] = ()
+    prediction: Finding | None = None  # What the rules had against it.
+    failure: Finding | None = None  # What went wrong with the cell as a whole.
+    runtime: str = ""
+    image: str = ""
+    source: str = ""
+    environment: str = ""  # Results with the same key can stand in for one another.
+    adapter: str = ""
+    device: Device | None = None
+    seconds: float = 0
+    pins: dict[str, str] = {}
+    installed: dict[str, str] = {}  # The packages of a stack that has no lock.
+    loaded: tuple[LoadedLibrary, ...] = ()
+    probes: tuple[ProbeResult, ...] = ()
+    suite: dict[Tier, dict[str, str]] = {}  # The key of every probe that there was, run or not.
+    log: tuple[str, ...] = ()
+
+
+def newest_first(record: Record) -> tuple[float, str]:
+    return -record.time.timestamp(), record.environment

@@ -1,0 +1,1 @@
+"""Tables and JSON, made from records alone."""

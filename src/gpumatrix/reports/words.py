@@ -1,0 +1,54 @@
+"""How verdicts are shown, the same in every report."""
+
+from gpumatrix.outcomes import Device, Verdict
+from gpumatrix.records.outcome import Outcome
+
+# From the worst to the best: a square that holds several cells shows the first that applies.
+LEGEND = {
+    Verdict.FAIL: (
+        "✗",
+        "does not start, fails a core probe, or uses the wrong libraries or device",
+    ),
+    Verdict.PARTIAL: ("◐", "the core tier passed, and the families named did not"),
+    Verdict.INCOMPATIBLE: ("⊘", "ruled out without running, by a rule or a dependency conflict"),
+    Verdict.ERROR: ("!", "the network, disk, engine or GPU failed; nothing is known of the stack"),
+    Verdict.UNTESTED: ("?", "not run, or not all of the core tier"),
+    Verdict.CPU_ONLY: ("○", "correct on the CPU; the GPU is untested"),
+    Verdict.PASS: ("✓", "every probe of the stated tier passed on the GPU"),
+}
+STYLES = {
+    Verdict.FAIL: "bold red",
+    Verdict.PARTIAL: "bold yellow",
+    Verdict.INCOMPATIBLE: "magenta",
+    Verdict.ERROR: "red",
+    Verdict.UNTESTED: "dim",
+    Verdict.CPU_ONLY: "cyan",
+    Verdict.PASS: "bold green",
+}
+AXIS_TITLES = {"cuda": "CUDA", "cudnn": "cuDNN", "python": "Python"}
+
+
+def failed_families(outcome: Outcome) -> list[str]:
+    return sorted({probe.family for probe in outcome.failed})
+
+
+def counts(outcome: Outcome) -> str:
+    return ", ".join(f"{count} {status}" for status, count in outcome.counts.items())
+
+
+def remarks(outcome: Outcome) -> list[str]:
+    """Sentences on all that a reader of the verdict should know."""
+    said = []
+    if outcome.verdict not in (Verdict.PASS, Verdict.CPU_ONLY):
+        said.append(outcome.finding.reason.rstrip(". ") + ".")
+    if outcome.failed and outcome.record.device == Device.CPU:
+        said.append("This was on the CPU.")
+    if flaky := [probe.id for probe in outcome.probes if probe.flaky]:
+        said.append(f"Flaky: {', '.join(flaky[:3])}.")
+    said += [f"{AXIS_TITLES[axis]} was not exercised." for axis in outcome.not_exercised]
+    return [*said, outcome.disagreement] if outcome.disagreement else said
+
+
+def summary(outcome: Outcome) -> str:
+    tally = [f"Probes: {counts(outcome)}."] if outcome.probes else []
+    return " ".join([*remarks(outcome), *tally])
