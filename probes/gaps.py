@@ -8,6 +8,7 @@ from gpumatrix import versions
 from gpumatrix.probes.model import Probe
 
 FORWARD_ONLY = ("cupy", "onnxruntime")
+_HALVES = ("float16", "bfloat16")
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ GAPS: dict[str, list[Gap]] = {
         _gap("JAX has no streams of its own choosing.", "stream"),
         _gap("JAX has no autocast.", "autocast"),
         _gap("XLA has no float16 attention on the CPU.", "cpu attention float16"),
+        _gap("JAX's cuDNN attention trains on even lengths.", "attention/cudnn-one-query-bfloat16"),
     ],
     "cupy": [
         _gap(
@@ -41,17 +43,52 @@ GAPS: dict[str, list[Gap]] = {
         _gap("CuPy's compiler fuses elementwise formulas only.", "compile concatenate_and_roll"),
         _gap("CuPy does not capture cuBLAS calls in a graph.", "graph matmul"),
     ],
+    "tensorflow": [
+        _gap("TensorFlow has no streams or graph capture of its own choosing.", "stream", "graph"),
+        _gap("Keras has no choice of attention back end.", "backend"),
+        _gap("TensorFlow has no float8 products.", "matmul float8_e4m3fn"),
+        _gap("TensorFlow's algorithm search is fixed for the process.", "search=False"),
+        _gap("Keras does not combine a stride with a dilation.", "stride=2 dilation=3"),
+        _gap(
+            "TensorFlow's CPU kernels do not sum half precision in float32.",
+            *(f"cpu {name} {half}" for name in ("convolution", "attention") for half in _HALVES),
+        ),
+    ],
+    "onnxruntime": [
+        _gap("ONNX has no channels-last layout.", "channels_last"),
+        _gap("ONNX Runtime does not train.", "lenet"),
+        _gap("ONNX has no solvers or sparse products.", "solve", "factor", "sparse"),
+        _gap("ONNX has no inverse real FFT or float8 product.", "kind=irfft", "float8_e4m3fn"),
+        _gap("ONNX Runtime compiles no kernels at run time.", "kernel", "compile"),
+        _gap("ONNX Runtime has no autocast or choice of back end.", "autocast", "backend"),
+        _gap("ONNX Runtime orders the work of whole models only.", "stream", "graph"),
+        _gap("ONNX has no collective operations.", "allreduce"),
+        _gap("ONNX holds a batch norm's epsilon in float32.", "batchnorm float64"),
+        _gap("ONNX Runtime's CPU kernel lacks this type.", "cpu recurrent float64"),
+        _gap("ONNX Runtime's CPU kernel lacks this type.", "cpu scatter float16"),
+    ],
+    "cudnn": [
+        _gap(
+            "cuDNN has no such operation.",
+            *("solve", "factor", "sparse", "fft", "sort", "topk", "scan", "gather", "scatter"),
+            *("random", "allreduce", "concatenate_and_roll", "function=argmax"),
+        ),
+        _gap("cuDNN has no autocast, and no compiler for programs.", "autocast", "compile"),
+        _gap("cuDNN's attention is for half precision.", "attention float32", "backend=plain"),
+        _gap("cuDNN compiles no float64 kernels.", "kernel float64", "function=exp float64"),
+        _gap("cuDNN's tensor descriptors end at 2^31 elements.", "huge"),
+    ],
 }
 
 # The compute capability that each of these needs.
 _GPU_FEATURES = {"bfloat16": "8.0", "tf32": "8.0", "backend=cudnn": "8.0", "float8_e4m3fn": "8.9"}
-_GPU_FEATURES |= {"autocast=bfloat16": "8.0", "matmul int8": "7.5"}
+_GPU_FEATURES |= {"matmul int8": "7.5"}
 
 
 def traits(probe: Probe) -> set[str]:
-    """Its operation and dtype, the name of each mode, and name=value for each mode and param."""
+    """Its id, operation and dtypes, each mode's name, and name=value for modes and params."""
     settings = (f"{name}={value}" for name, value in {**probe.params, **probe.mode}.items())
-    return {probe.operation, probe.dtype, *probe.mode, *settings}
+    return {probe.id, probe.operation, probe.dtype, probe.result_dtype, *probe.mode, *settings}
 
 
 def lack(framework: str, probe: Probe, capability: str | None) -> str:

@@ -72,8 +72,8 @@ def solver(method: str, shape: Shape, dtype: str = F32) -> Probe:
     symmetric = method in ("cholesky", "eigenvalues")
     inputs = {"a": Input(shape, fills.spread_spectrum, {"symmetric": symmetric})}
     name = probe_id("solver", method.replace("_", "-") + "-batched" * (len(shape) > 2), dtype)
-    # Elimination updates each entry once for every column before it.
-    common: dict[str, Any] = {"dtype": dtype, "terms": size, "depth": size}
+    # Elimination updates each entry once for every column before it, and so does its gradient.
+    common: dict[str, Any] = {"dtype": dtype, "terms": size, "depth": 2 * size}
     if method == "solve":
         inputs["b"] = normal(*shape[:-1], 3)
         return Probe(name, "solve", linear.solve, inputs, gradients=("a", "b"), **common)

@@ -39,7 +39,7 @@ def layer(cell: str, case: str, dtype: str = F32, tier: Tier = FULL, **mode: Any
         tuple(inputs),
         mode,
         terms=max(gates, steps * batch),
-        depth=2 * steps,  # Each step forward, then backward.
+        depth=4 * steps,  # A product and an activation for each step, forward and backward.
     )
 
 

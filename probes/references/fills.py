@@ -37,7 +37,7 @@ def distinct(generator: Generator, shape: Shape, axes: int) -> Array:
 def spiked(generator: Generator, shape: Shape) -> Array:
     """Small whole numbers, with the single largest next to the end."""
     values = generator.integers(-3, 3, shape, endpoint=True)
-    values[-2] = 4
+    values.flat[-2] = 4
     return values
 
 

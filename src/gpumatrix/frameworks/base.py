@@ -36,6 +36,12 @@ class Framework(ABC):
     def requirements(self, stack: Stack, origin: Origin, version: str) -> list[str]:
         """What to install for one release."""
 
+    def wanted_version(self, stack: Stack) -> str:
+        return stack.version
+
+    def takes_wheels(self, stack: Stack, version: str) -> bool:
+        return stack.uses_wheels and not versions.older(version, self.loads_wheels_since)
+
     def links(self, pins: Mapping[str, str]) -> tuple[str, ...]:
         """Pages of wheels that hold those of `pins` that the index lacks."""
         return ()

@@ -69,10 +69,11 @@ def resolve(stack: Stack, wheelhouse: Path | None, preferred: tuple[Pin, ...] = 
 def _release(stack: Stack, origin: Origin, solver: Solver) -> str:
     """The release is fixed first, so that no conflict makes uv slide back to an older one."""
     solver = replace(solver, prereleases=bool(stack.index))
-    if not stack.version.startswith(LATEST):
-        return solver.newest(specifier(origin.package, stack.version))
+    wanted = FRAMEWORKS[stack.framework].wanted_version(stack)
+    if not wanted.startswith(LATEST):
+        return solver.newest(specifier(origin.package, wanted))
     version = solver.newest(origin.package)
-    for _ in range(int(stack.version.partition("-")[2] or 0)):
+    for _ in range(int(wanted.partition("-")[2] or 0)):
         version = solver.newest(f"{origin.package}<{versions.shorten(version, 2)}.dev0")
     return version
 

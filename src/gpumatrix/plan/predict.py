@@ -22,6 +22,8 @@ def expected_versions(stack: Stack, resolved: Mapping[str, str]) -> dict[str, st
     declared = {axis: getattr(stack, axis) for axis in ("version", "python", "cuda", "cudnn")}
     known = {axis: value if versions.numbers(value) else "" for axis, value in declared.items()}
     known |= {axis: resolved[axis] for axis in known if resolved.get(axis)}
+    if stack.framework == "cudnn":
+        known["version"] = known["cudnn"] = known["version"] or known["cudnn"]
     if not stack.wants_gpu:
         return known | {"cuda": "", "cudnn": ""}
     release = knowledge.release(stack.framework, known["version"])

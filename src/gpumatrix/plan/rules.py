@@ -53,10 +53,11 @@ def _python_has_wheels(setup: Setup) -> Finding | None:
 def _build_exists(setup: Setup) -> Finding | None:
     if not (setup.release and setup.cuda) or setup.build:
         return None
-    offered = ", ".join(
+    *others, last = (
         f"{build.since} or a later {build.cuda}.x" if build.since else build.cuda
         for build in setup.release.builds
     )
+    offered = f"{', '.join(others)} or {last}" if others else last
     reason = f"{setup.product} was never built for CUDA {setup.cuda}, only for {offered}."
     return Finding(Cause.UNRESOLVABLE, reason, f"Use CUDA {offered}.")
 

@@ -36,7 +36,7 @@ class Draft:
             return Machine(
                 name=host.name, gpu=gpu.name, driver=gpu.driver, capability=gpu.capability
             )
-        if not self.cell.stack.wants_gpu:
+        if host.reachable and not self.cell.stack.wants_gpu:
             return Machine(name=host.name)
         return Machine(name=host.name, gpu=host.gpu, driver=host.driver)
 

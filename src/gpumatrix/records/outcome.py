@@ -122,8 +122,8 @@ class Outcome:
 def _of_probes(failed: Sequence[ProbeResult]) -> Finding:
     # A probe whose cause is known says more than one that merely came first.
     first = min(failed, key=lambda probe: probe.cause == Cause.UNKNOWN)
-    more = f" ({len(failed) - 1} more failed.)" if len(failed) > 1 else ""
-    return Finding(first.cause, f"{first.id}: {first.reason}{more}", first.fix)
+    more = f" {len(failed) - 1} more failed too." if len(failed) > 1 else ""
+    return Finding(first.cause, f"{first.id} failed: {first.reason.rstrip('.')}.{more}", first.fix)
 
 
 def newest_results(records: Iterable[Record], keys: dict[str, str]) -> dict[str, ProbeResult]:

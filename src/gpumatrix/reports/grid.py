@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from gpumatrix import versions
+from gpumatrix.matrix.values import AXES
 from gpumatrix.records.model import Basis
 from gpumatrix.records.outcome import Outcome
 from gpumatrix.reports.words import AXIS_TITLES, LEGEND
@@ -61,13 +62,16 @@ def _column(outcome: Outcome) -> tuple[str, str]:
     return axis_value(outcome, "cuda"), axis_value(outcome, "cudnn")
 
 
+def _varies(axis: str, outcomes: Sequence[Outcome]) -> bool:
+    values = {axis_value(outcome, axis) for outcome in outcomes}
+    # Every built stack has these two. That an existing image lacks them is no difference.
+    return len(values - {"", "default"} if axis in ("python", "base") else values) > 1
+
+
 def _grid(outcomes: Sequence[Outcome]) -> Grid:
-    declared = dict.fromkeys(axis for outcome in outcomes for axis in outcome.record.requested)
-    varying = [
-        axis
-        for axis in declared
-        if axis not in _FIXED_AXES and len({axis_value(o, axis) for o in outcomes}) > 1
-    ]
+    declared = {axis for outcome in outcomes for axis in outcome.record.requested}
+    ordered = [*(axis for axis in AXES if axis in declared), *sorted(declared - set(AXES))]
+    varying = [axis for axis in ordered if axis not in _FIXED_AXES and _varies(axis, outcomes)]
     axes = ("framework", "version", *varying)
     columns = [(cuda, cudnn) for cuda, cudnn in _in_order({_column(o) for o in outcomes})]
     by_row = _grouped(outcomes, lambda o: tuple(axis_value(o, axis) for axis in axes))

@@ -1,0 +1,18 @@
+"""ONNX Runtime: a CPU package, and a GPU package for one CUDA major."""
+
+from collections.abc import Iterator
+
+from gpumatrix.frameworks.base import Framework, Origin
+from gpumatrix.matrix.model import Stack
+
+
+class Onnxruntime(Framework):
+    name = "onnxruntime"
+    loads_wheels_since = "1.21"
+
+    def origins(self, stack: Stack) -> Iterator[Origin]:
+        yield Origin("onnxruntime-gpu" if stack.wants_gpu else "onnxruntime")
+
+    def requirements(self, stack: Stack, origin: Origin, version: str) -> list[str]:
+        extras = "[cuda,cudnn]" if self.takes_wheels(stack, version) else ""
+        return [f"{origin.package}{extras}=={version}"]
