@@ -28,7 +28,7 @@ class Needs:
     memory: int = 0
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Probe:
     id: str
     operation: str

@@ -1,5 +1,6 @@
 """From a stack's axes to its lock."""
 
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,11 +16,9 @@ from gpumatrix.matrix.model import DEFAULT, LATEST, NONE, Stack
 
 
 def specifier(package: str, wanted: str) -> str:
-    """A requirement for an axis value: a release, a series, a specifier, latest or pre."""
+    """A requirement for an axis value: a release, a series, a specifier or latest."""
     if wanted == LATEST:
         return package
-    if wanted == "pre":
-        return f"{package}>=0.dev0"
     if not wanted[0].isdigit():
         return package + wanted
     # NVIDIA's wheels add a build number that nobody quotes: cuDNN 9.19.0 is 9.19.0.56.
@@ -81,9 +80,8 @@ def _release(stack: Stack, origin: Origin, solver: Solver) -> str:
 def _resolve_from(stack: Stack, origin: Origin, solver: Solver) -> Lock:
     framework = FRAMEWORKS[stack.framework]
     version = _release(stack, origin, solver)
-    if origin.links and solver.source.wheelhouse:
-        # One folder holds every variant, and only the local part of the version tells them apart.
-        version = f"{version.partition('+')[0]}+{origin.variant}"
+    if solver.source.wheelhouse:
+        version = _variant_in_wheelhouse(version, origin, solver)
     solver = replace(solver, prereleases=not versions.is_numeric(version.partition("+")[0]))
     own = framework.requirements(stack, origin, version)
     plain = Lock(origin.package, solver.solve(own))
@@ -92,7 +90,7 @@ def _resolve_from(stack: Stack, origin: Origin, solver: Solver) -> Lock:
     # The user's choice of a package replaces the range that we added for it, not the framework's.
     chosen = {name: wanted for name, wanted in stack.packages if wanted != NONE}
     needed = [own[0], *(line for line in own[1:] if Requirement(line).name not in chosen)]
-    needed += [specifier(name, wanted) for name, wanted in chosen.items()]
+    needed += [_requirement(name, wanted, solver) for name, wanted in chosen.items()]
     needed += _toolkit(stack, plain)
     if stack.cudnn != DEFAULT and stack.uses_wheels:
         if not knowledge.wheel_of("cudnn", plain.versions):
@@ -102,6 +100,23 @@ def _resolve_from(stack: Stack, origin: Origin, solver: Solver) -> Lock:
     if needed == own and not solver.overrides:
         return plain
     return Lock(origin.package, solver.solve(needed))
+
+
+def _requirement(package: str, wanted: str, solver: Solver) -> str:
+    if wanted != "pre":
+        return specifier(package, wanted)
+    general = replace(solver, source=uv.Source(solver.source.wheelhouse), prereleases=True)
+    return f"{package}=={general.newest(package)}"
+
+
+def _variant_in_wheelhouse(version: str, origin: Origin, solver: Solver) -> str:
+    """One folder holds every variant, and only the local part of a version tells them apart."""
+    public, _, local = version.partition("+")
+    if origin.variant:
+        return f"{public}+{origin.variant}"
+    with suppress(NotInSource):
+        return solver.newest(f"{origin.package}==={public}") if local else version
+    return version
 
 
 def _check_cuda(stack: Stack, lock: Lock) -> None:

@@ -15,7 +15,8 @@ from gpumatrix.lock.lockfile import Pin, parse_pins
 # Wheels for old C libraries come first, so that a lock suits as many base images as it can.
 _GLIBCS = ("2.28", "2.39")
 _NO_SOLUTION = "No solution found"
-_WRONG_PYTHON = re.compile(r"depends on Python|matching Python (ABI|implementation|version) tag")
+_NEEDS_OTHER_PYTHON = re.compile(r"(depends on|requires) Python")
+_NO_WHEEL_FOR_PYTHON = re.compile(r"matching Python (ABI|implementation|version) tag")
 _SOURCE_FAILED = re.compile(r"was not found in the|\b40[134]\b|network was disabled")
 _MISSING_EXTRA = re.compile(r"The package `(.+?)` does not have an extra named `(.+?)`")
 
@@ -47,7 +48,9 @@ class Solver:
         done = fresh._compile([requirement], _GLIBCS[-1], "--no-deps", *only_here)
         if done.returncode:
             raise self._blame_alone(done.stderr)
-        return self._pins(done.stdout)[0].version
+        if not (found := re.search(r"^[\w.-]+==([\w.+!]+)", done.stdout, re.M)):
+            raise Unavailable(f"uv named no release of {requirement}.", done.stdout)
+        return found[1]
 
     def solve(self, requirements: Sequence[str]) -> tuple[Pin, ...]:
         done = self._compile_for_any_glibc(requirements)
@@ -56,11 +59,8 @@ class Solver:
         if missing := _MISSING_EXTRA.search(done.stderr):
             # uv only warns, and would lock a CPU build for jax[cuda13]==0.5.0.
             raise Conflict(f"{missing[1]} has no extra named {missing[2]}.")
-        return self._pins(done.stdout)
-
-    def _pins(self, text: str) -> tuple[Pin, ...]:
         try:
-            return parse_pins(text)
+            return parse_pins(done.stdout)
         except ValueError as error:
             raise Unavailable(f"The source gave what cannot be locked: {error}.") from None
 
@@ -78,8 +78,8 @@ class Solver:
         if _NO_SOLUTION not in stderr:
             return Unavailable(f"The package source failed: {said}", stderr)
         # A wheelhouse holds the wheels of one Python: it proves nothing about another.
-        partial = self.source.wheelhouse and "depends on Python" not in said
-        if _WRONG_PYTHON.search(said) and not _SOURCE_FAILED.search(stderr) and not partial:
+        no_wheel = _NO_WHEEL_FOR_PYTHON.search(stderr) and not self.source.wheelhouse
+        if (no_wheel or _NEEDS_OTHER_PYTHON.search(stderr)) and not _SOURCE_FAILED.search(stderr):
             return Conflict(said)
         return NotInSource(f"The package source lacks a wheel: {said}", stderr)
 
@@ -98,7 +98,7 @@ class Solver:
             overrides.write_text("\n".join(self.overrides))
             # uv prefers the versions that its output file holds already.
             output.write_text("\n".join(f"{pin.name}=={pin.version}" for pin in self.preferred))
-            return uv.run(
+            done = uv.run(
                 *("pip", "compile", wanted, f"--output-file={output}"),
                 *([f"--overrides={overrides}"] if self.overrides else []),
                 *("--generate-hashes", "--no-header", "--no-annotate", "--no-sources"),
@@ -108,3 +108,5 @@ class Solver:
                 *self.source.arguments(),
                 *options,
             )
+            done.stdout = output.read_text()
+            return done

@@ -29,6 +29,7 @@ def _code(function: Callable[..., object] | None) -> str:
     return inspect.getsource(function)
 
 
+@cache
 def arrays_key(probe: Probe) -> str:
     """Covers the inputs and the reference. The tables of cases are no part of it."""
     inputs = {
@@ -48,11 +49,13 @@ def adapter_key(framework: str) -> str:
 
 
 @cache
+def result_key(framework: str, probe: Probe) -> str:
+    how = [probe.operation, dict(probe.mode), asdict(probe.needs), probe.tier]
+    judged = [probe.tolerance, _code(probe.view)]
+    return storage.digest(arrays_key(probe), how, judged, adapter_key(framework), length=8)
+
+
+@cache
 def result_keys(framework: str) -> dict[Tier, dict[str, str]]:
-    keys: dict[Tier, dict[str, str]] = {tier: {} for tier in Tier}
-    for probe in suite.all_probes():
-        how = [probe.operation, dict(probe.mode), asdict(probe.needs), probe.tier]
-        judged = [probe.tolerance, _code(probe.view)]
-        key = storage.digest(arrays_key(probe), how, judged, adapter_key(framework), length=8)
-        keys[probe.tier][probe.id] = key
-    return keys
+    probes = suite.all_probes()
+    return {t: {p.id: result_key(framework, p) for p in probes if p.tier == t} for t in Tier}

@@ -5,7 +5,7 @@ from gpumatrix.probes.model import Probe
 from gpumatrix.probing import arrays, protocol
 from gpumatrix.probing.job import Job
 from gpumatrix.probing.judge import judge
-from gpumatrix.probing.keys import result_keys
+from gpumatrix.probing.keys import result_key
 from gpumatrix.records.model import ProbeResult
 
 
@@ -17,7 +17,7 @@ def stated(job: Job, probe: Probe, status: Status, finding: Finding) -> ProbeRes
     """A result with no numbers."""
     return ProbeResult(
         id=probe.id,
-        key=result_keys(job.framework)[probe.tier][probe.id],
+        key=result_key(job.framework, probe),
         tier=probe.tier,
         status=status,
         tolerance=probe.tolerance,

@@ -46,7 +46,6 @@ _POINTWISE = {
     "gelu": 104,
     "softplus": 105,
     "erf": 20,
-    "equal": 300,
     "at_least": 303,
     "index": 501,
     "select": 601,

@@ -61,13 +61,9 @@ class Operations:
             largest = x.detached().reduced(kept, _MAXIMUM)
 
             def pullback(dy: Tensor) -> list[Tensor]:
-                def chosen(graph: Graph, dy: Node, a: Node, b: Node) -> Node:
-                    equal = graph.pointwise("equal", a, b, dtype="bool")
-                    return graph.pointwise("select", dy, graph.number(0), equal)
-
-                return [
-                    pointwise.compiled(chosen, dy.expanded(x.shape), x, largest.expanded(x.shape))
-                ]
+                # 1 where x is the largest, and cut off to 0 wherever it is any smaller.
+                one = Tensor.of(np.ones([1] * len(kept)), x.dtype)
+                return [self.elementwise((x.detached() - largest) * 2.0**100 + one, "relu") * dy]
 
             y = largest.detached().from_([x], pullback)
         else:

@@ -1,0 +1,193 @@
+"""Helpers that several test files share."""
+
+import functools
+import http.server
+import json
+import os
+import subprocess
+import sys
+import textwrap
+import threading
+import zipfile
+from contextlib import contextmanager
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+from gpumatrix.matrix.load import interpret
+from gpumatrix.matrix.reader import Document
+from gpumatrix.records.model import Record
+
+ROOT = Path(__file__).parent.parent
+# The real releases that the slow tests install. One cache serves them all.
+TORCH = "{framework: torch, version: 2.9.1}"
+JAX = "{framework: jax, version: 0.10.2, cuda: none}"
+TENSORFLOW = "{framework: tensorflow, version: 2.21.0, cuda: none}"
+ONNXRUNTIME = "{framework: onnxruntime, version: 1.26.0, cuda: none}"
+
+
+def matrix_of(text):
+    return interpret(Document("matrix.yaml", textwrap.dedent(text).encode()), Path())
+
+
+class Project:
+    """A folder in which gpumatrix is run as a user runs it."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        # No GPU, so that a developer's machine gives the same results as CI.
+        self.env = {**os.environ, "CUDA_VISIBLE_DEVICES": ""}
+        self.program = [sys.executable, "-m", "gpumatrix"]
+
+    def write(self, text, name="matrix.yaml"):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+        return path
+
+    def start(self, *arguments, **options):
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        command = [*self.program, *map(str, arguments)]
+        return subprocess.Popen(command, cwd=self.folder, env=self.env, **pipes, **options)
+
+    def run(self, *arguments, code=0, stdin=""):
+        process = self.start(*arguments, stdin=subprocess.PIPE)
+        out, err = process.communicate(stdin)
+        assert process.returncode == code, err
+        assert "Traceback (most recent call last):\n  File" not in err
+        return subprocess.CompletedProcess(arguments, code, out, err)
+
+    def json(self, *arguments, **options):
+        return json.loads(self.run(*arguments, "--json", **options).stdout)
+
+    def cells(self, *arguments, **options):
+        return self.json(*arguments, **options)["cells"]
+
+    def records(self):
+        return sorted(self.folder.glob("results/*/*.json"))
+
+    def pretend_gpus(self, *names, driver="580.95.05", capability="9.0", busy=()):
+        """Put a stand-in nvidia-smi first on the PATH."""
+        gpus = [
+            {
+                "index": index,
+                "uuid": f"GPU-{os.getpid():08x}-0000-0000-0000-{index:012}",
+                "name": name,
+                "driver_version": driver,
+                "memory.total": 81559,
+                "memory.used": 0,
+                "pci.bus_id": f"00000000:0{index}:00.0",
+                "compute_mode": "Default",
+                "compute_cap": capability,
+            }
+            for index, name in enumerate(names)
+        ]
+        script = self.write(
+            f"""\
+            #!{sys.executable}
+            import sys
+            gpus, (query, fields) = {gpus!r}, sys.argv[1].split("=")
+            if query == "--query-compute-apps":
+                gpus, fields = [gpus[index] for index in {list(busy)}], "uuid"
+            for gpu in gpus:
+                print(", ".join(str(gpu[field]) for field in fields.split(",")))
+            """,
+            "bin/nvidia-smi",
+        )
+        script.chmod(0o755)
+        self.env["PATH"] = f"{script.parent}:{os.environ['PATH']}"
+        self.env.pop("CUDA_VISIBLE_DEVICES", None)
+
+
+def statuses(cell):
+    return {probe["id"]: probe["status"] for probe in cell["probes"]}
+
+
+def failures(cell):
+    fine = ("pass", "unsupported", "skipped")
+    return {p["id"]: p["reason"] for p in cell["probes"] if p["status"] not in fine}
+
+
+def make_wheel(folder, name, version, *requires, python=">=3.8", tag="py3-none-any", files=None):
+    stem = f"{name.replace('-', '_')}-{version}"
+    extras = {line.partition("extra == ")[2].strip("'") for line in requires} - {""}
+    metadata = ["Metadata-Version: 2.1", f"Name: {name}", f"Version: {version}"]
+    metadata += [f"Requires-Python: {python}", *(f"Provides-Extra: {extra}" for extra in extras)]
+    contents = {
+        **(files or {}),
+        f"{stem}.dist-info/METADATA": "\n".join(
+            metadata + [f"Requires-Dist: {r}" for r in requires]
+        ),
+        f"{stem}.dist-info/WHEEL": f"Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: {tag}\n",
+    }
+    record = f"{stem}.dist-info/RECORD"
+    contents[record] = "".join(f"{file},,\n" for file in [*contents, record])
+    folder.mkdir(parents=True, exist_ok=True)
+    with zipfile.ZipFile(folder / f"{stem}-{tag}.whl", "w") as wheel:
+        for file, text in contents.items():
+            wheel.writestr(zipfile.ZipInfo(file.format(stem=stem)), text)
+
+
+@contextmanager
+def serving(folder, forbidden=(), login=""):
+    """A package index on loopback: each folder's listing is a project's page."""
+
+    class Handler(http.server.SimpleHTTPRequestHandler):
+        def send_head(self):
+            if login and self.headers.get("Authorization") != f"Basic {login}":
+                return self.send_error(401)
+            if any(f"/{name}/" in self.path for name in forbidden):
+                return self.send_error(403)
+            return super().send_head()
+
+        def log_message(self, *arguments):
+            pass
+
+    handler = functools.partial(Handler, directory=folder)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.02], daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+CORE = ["transfer/a", "elementwise/a", "matmul/a", "gru/a"]
+FULL = ["pool/a", "attention/a"]
+DRIVER = {"name": "cuda", "version": "580.95.05", "path": "/usr/lib/libcuda.so.580.95.05"}
+
+
+def library(name, version, folder="/opt/venv/nvidia/lib"):
+    return {"name": name, "version": version, "path": f"{folder}/lib{name}.so"}
+
+
+def make_record(ran=(*CORE, *FULL), minute=0, status=None, asked=None, **fields):
+    """A measured GPU record in which all of `ran` passed, but for those in `status`."""
+    suite = {"core": dict.fromkeys(CORE, "k"), "full": dict.fromkeys(FULL, "k")}
+    probes = [
+        {
+            "id": probe,
+            "key": "k",
+            "tier": "core" if probe in CORE else "full",
+            "status": (status or {}).get(probe, "pass"),
+            "tolerance": 1e-5,
+            "device": fields.get("device", "gpu"),
+            "cause": "wrong-result" if (status or {}).get(probe) == "wrong" else "none",
+            "reason": "y is off" if probe in (status or {}) else "",
+        }
+        for probe in ran
+    ]
+    requested = {"framework": "torch", "version": "2.11", "python": "3.12"}
+    defaults = {
+        "format": 1,
+        "cell": "cell",
+        "time": datetime(2026, 1, 1, tzinfo=UTC) + timedelta(minutes=minute),
+        "basis": "measured",
+        "host": {"name": "local", "gpu": "H100", "driver": "580.95.05", "capability": "9.0"},
+        "requested": requested | {"cuda": "default", "cudnn": "default"} | (asked or {}),
+        "resolved": {"version": "2.11.0", "cuda": "13.0", "cudnn": "9.19.0.56"},
+        "runtime": "docker",
+        "environment": "env",
+        "device": "gpu",
+        "loaded": [DRIVER],
+        "probes": probes,
+        "suite": suite,
+    }
+    return Record.model_validate(defaults | fields)

@@ -1,0 +1,180 @@
+"""Real uv against small wheels, on a loopback index and in a wheelhouse."""
+
+import base64
+import shutil
+
+import pytest
+
+from support import make_wheel, serving
+
+
+def publish(index, name, *rest, **options):
+    make_wheel(index / name, name, *rest, **options)
+
+
+def torch_needs(runtime, cudnn):
+    suffix = "-cu12" if runtime.startswith("12") else ""
+    return f"nvidia-cuda-runtime{suffix}=={runtime}", f"nvidia-cudnn-cu{runtime[:2]}=={cudnn}"
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    root = tmp_path_factory.mktemp("site")
+    index = root / "simple"
+    for version in ("1.26.4", "2.2.6"):
+        publish(index, "numpy", version)
+    publish(index, "numpy", "2.3.0rc1")
+    for version in ("12.6.77", "12.8.90"):
+        publish(index, "nvidia-cuda-runtime-cu12", version)
+    for version in ("13.0.96", "13.2.86"):
+        publish(index, "nvidia-cuda-runtime", version)
+    for version in ("9.10.2.21", "9.19.0.56", "9.19.1.2"):
+        publish(index, "nvidia-cudnn-cu12", version)
+        publish(index, "nvidia-cudnn-cu13", version)
+    publish(index, "cuda-toolkit", "13.0.2", "nvidia-cuda-runtime==13.0.96; extra == 'cudart'")
+    for version in ("2.8.0", "2.9.0", "2.9.1"):
+        publish(index, "torch", version, *torch_needs("12.8.90", "9.10.2.21"))
+    publish(index, "torch", "2.11.0", *torch_needs("13.0.96", "9.19.0.56"))
+    make_wheel(root / "cu126/torch", "torch", "2.9.1+cu126", *torch_needs("12.6.77", "9.10.2.21"))
+    make_wheel(root / "cpu/torch", "torch", "2.9.1+cpu")
+    gpu = [f"{name}; extra == 'cuda13'" for name in ("nvidia-cuda-runtime", "nvidia-cudnn-cu13")]
+    publish(index, "jax", "0.10.2", "numpy>=2", *gpu)
+    publish(index, "jax", "0.99.0", "numpy>=2")
+    publish(index, "future", "1.0", python=">=3.99")
+    publish(index, "old", "1.0", tag="cp38-cp38-manylinux_2_17_x86_64")
+    return root
+
+
+@pytest.fixture
+def indexed(project, site):
+    with serving(site, forbidden=["private"]) as url:
+        project.env |= {"UV_DEFAULT_INDEX": f"{url}/simple", "GPUMATRIX_TORCH_INDEX": url}
+        project.env["GPUMATRIX_CACHE"] = str(project.folder / "cache")
+        yield project
+
+
+def lock(project, *stacks, code=0, options=(), header=""):
+    project.write(f"{header}\nstacks: [{', '.join(f'{{framework: {s}}}' for s in stacks)}]")
+    return project.cells("lock", *options, code=code)
+
+
+def test_series_latest_and_last(indexed):
+    cells = lock(indexed, "torch, version: [2.9, last 3, 2.9.0]")
+    found = [cell["resolved"]["torch"] for cell in cells]
+    assert found == ["2.9.1", "2.11.0", "2.9.1", "2.8.0", "2.9.0"]
+
+
+def test_a_lock_is_hashed_and_names_no_index(indexed):
+    (cell,) = lock(indexed, "torch, version: 2.9.1")
+    text = (indexed.folder / cell["lock"]).read_text()
+    assert text.count("--hash=sha256:") == text.count("==") == 4
+    assert "127.0.0.1" not in text
+
+
+def test_cudnn_overrides_the_frameworks_pin(indexed):
+    cells = lock(indexed, "torch, version: 2.9.1, cudnn: [default, 9.19, 9.19.0]")
+    assert [c["resolved"]["cudnn"] for c in cells] == ["9.10.2.21", "9.19.1.2", "9.19.0.56"]
+
+
+def test_torchs_other_builds_come_from_its_own_index_and_install(indexed):
+    cells = lock(indexed, "torch, version: 2.9.1, cuda: [12.8, 12, 12.6, none]")
+    assert [c["resolved"]["torch"] for c in cells] == ["2.9.1", "2.9.1", "2.9.1+cu126", "2.9.1+cpu"]
+    assert {cell["status"] for cell in indexed.cells("build", "--runtime=venv")} == {"built"}
+
+
+def test_a_cuda_minor_pins_the_toolkit_and_a_major_floats(indexed):
+    cells = lock(indexed, "jax, version: 0.10.2, cuda: [13.0, 13]")
+    assert [cell["resolved"]["cuda"] for cell in cells] == ["13.0", "13.2"]
+
+
+def test_package_values(indexed):
+    cells = lock(indexed, "torch, packages: {numpy: [1.26.4, 2.2, '<2', pre, none]}")
+    found = [cell["resolved"]["numpy"] for cell in cells]
+    assert found == ["1.26.4", "2.2.6", "1.26.4", "2.3.0rc1", "2.2.6"]
+
+
+def test_only_a_conflict_is_incompatible(indexed):
+    cells = lock(
+        indexed,
+        "jax, version: 0.10.2, packages: {numpy: 1.26.4}",
+        "torch, packages: {future: 1.0}",
+        "torch, packages: {old: 1.0}",
+        "jax, version: 0.99.0, cuda: 13",  # uv would only warn of the missing extra.
+    )
+    assert {(cell["status"], cell["cause"]) for cell in cells} == {("incompatible", "unresolvable")}
+    assert "numpy>=2" in cells[0]["reason"]
+
+
+def test_what_the_source_lacks_or_refuses_is_an_error(indexed):
+    stacks = [
+        "torch, packages: {absent: 1}",
+        "torch, packages: {private: 1}",
+        "torch, version: 2.9.7",
+    ]
+    cells = lock(indexed, *stacks, "torch, version: 2.9.1, cudnn: 9.20", "torch", code=3)
+    assert [cell["status"] for cell in cells] == ["error"] * 4 + ["locked"]
+
+
+def test_force_on_a_build_that_never_existed_stays_incompatible(indexed):
+    (cell,) = lock(indexed, "torch, version: 2.8.0, cuda: 13.0", options=["--force"])
+    assert (cell["status"], "never built" in cell["reason"]) == ("incompatible", True)
+
+
+def test_latest_is_fixed_until_update(project, site):
+    shutil.copytree(site / "simple", project.folder / "simple")
+    project.env["GPUMATRIX_CACHE"] = str(project.folder / "cache")
+    with serving(project.folder) as url:
+        project.env["UV_DEFAULT_INDEX"] = f"{url}/simple"
+        (before,) = lock(project, "torch")
+        publish(project.folder / "simple", "torch", "2.12.0", *torch_needs("13.0.96", "9.19.1.2"))
+        assert lock(project, "torch") == [before]
+        (after,) = lock(project, "torch", options=["--update"])
+    assert (after["id"], after["resolved"]["torch"]) == (before["id"], "2.12.0")
+    project.env["UV_HTTP_RETRIES"] = "0"
+    (kept,) = lock(project, "torch", options=["--update"], code=3)  # The index is down now.
+    assert "kept" in kept["reason"]
+    assert project.cells("plan")[0]["resolved"]["version"] == "2.12.0"
+
+
+def test_pips_index_and_its_login_are_used_and_never_written(project, site):
+    with serving(site, login=base64.b64encode(b"ada:hunter2secret").decode()) as url:
+        project.env["PIP_INDEX_URL"] = url.replace("://", "://ada:hunter2secret@") + "/simple"
+        project.env["GPUMATRIX_CACHE"] = str(project.folder / "cache")
+        project.write("stacks: [{framework: torch, packages: {absent: [none, 1]}}]")
+        done = project.run("run", "--runtime=venv", "--tier=core", code=3)
+    written = [*project.folder.glob("images/locks/*"), *project.records()]
+    assert len(written) == 3
+    assert "hunter2" not in done.stdout + done.stderr + "".join(f.read_text() for f in written)
+
+
+def test_a_wheelhouse_is_the_only_source(project, site):
+    wheels = project.folder / "wheels"
+    wheels.mkdir()
+    (empty,) = lock(project, "torch", header="wheelhouse: wheels", code=3)
+    assert empty["status"] == "error"
+    for wheel in site.rglob("*.whl"):
+        if "2.9.1-" in wheel.name or "torch" not in wheel.name or "cu126" in wheel.name:
+            shutil.copy(wheel, wheels)
+    stacks = ["torch, version: 2.9.1, cuda: [12.6, 12.8], cudnn: 9.19", "torch, packages: {old: 1}"]
+    cells = lock(project, *stacks, header="wheelhouse: wheels", code=3)
+    assert [cell["resolved"].get("torch") for cell in cells] == ["2.9.1+cu126", "2.9.1", None]
+    assert cells[2]["status"] == "error"  # It may only lack this Python's wheel.
+
+
+def test_a_wheel_that_changed_after_locking_is_refused(project):
+    wheels = project.folder / "wheels"
+    project.env["GPUMATRIX_CACHE"] = str(project.folder / "cache")
+    make_wheel(wheels, "onnxruntime", "1.26.0")
+    lock(project, "onnxruntime, cuda: none", header="wheelhouse: wheels")
+    make_wheel(wheels, "onnxruntime", "1.26.0", files={"planted.py": "pass"})
+    shutil.rmtree(project.folder / "cache")
+    (cell,) = project.cells("build", "--runtime=venv", code=3)
+    assert "Hash mismatch" in cell["reason"]
+
+
+def test_a_damaged_lock_is_named(indexed):
+    (cell,) = lock(indexed, "torch")
+    file = indexed.folder / cell["lock"]
+    file.write_text(file.read_text().partition("nvidia-cudnn")[0])
+    assert f"{file.name}: it is cut short" in indexed.run("plan", code=2).stderr
+    assert lock(indexed, "torch", options=["--update"]) == [cell]
