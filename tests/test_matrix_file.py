@@ -92,7 +92,7 @@ def test_every_fault_is_listed_with_its_line_key_and_nearest_name():
             cudnn: 9.19
             verison: 14
           - framework: jax
-            cuda: [12, twelve]
+            cuda: [12, ten]
             cuda: 13
         host: []
         exclude: [{framwork: jax}, {host: lcoal}]
@@ -100,7 +100,7 @@ def test_every_fault_is_listed_with_its_line_key_and_nearest_name():
         "matrix.yaml:2: stacks[0].framework: unknown framework 'troch'; did you mean 'torch'?",
         "matrix.yaml:4: stacks[1].cudnn: cannot affect CuPy, whose arrays do not use cuDNN",
         "matrix.yaml:5: stacks[1].verison: unknown key; did you mean 'version'?",
-        "matrix.yaml:7: stacks[2].cuda[1]: 'twelve' is not a CUDA version such as 12.8 or 13, or none",
+        "matrix.yaml:7: stacks[2].cuda[1]: 'ten' is not a CUDA version such as 12.8 or 13, or none",
         "matrix.yaml:8: cuda: duplicate key, first on line 7",
         "matrix.yaml:9: host: unknown key; did you mean 'hosts'?",
         "matrix.yaml:10: exclude[0].framwork: unknown axis; did you mean 'framework'?",

@@ -21,7 +21,7 @@ def add_sessions(matrix: str | Path = "matrix.yaml", default_arguments: Sequence
 
     def gpumatrix(session: nox.Session, command: str, *arguments: str) -> None:
         program = [sys.executable, "-m", "gpumatrix", command, f"--matrix={matrix}"]
-        session.run(*program, *arguments, log=False)
+        session.run(*program, *arguments, log=False, stderr=None)
 
     @nox.session(name="matrix", venv_backend="none")
     def run_matrix(session: nox.Session) -> None:
