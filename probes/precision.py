@@ -2,7 +2,6 @@
 
 import math
 
-import ml_dtypes
 import numpy as np
 
 from gpumatrix.probes.references import Array
@@ -17,7 +16,8 @@ UNIT_ROUNDOFF = {
 }
 # Products of these narrow types come out in a wider one.
 WIDENED = {"int8": "int32", "float8_e4m3fn": "bfloat16"}
-_NOT_IN_NUMPY = ("bfloat16", "float8_e4m3fn")
+# Each one's significant bits, and the exponent of its smallest step.
+_NOT_IN_NUMPY = {"bfloat16": (8, -133), "float8_e4m3fn": (4, -9)}
 
 
 def tolerance(storage: str, terms: int, depth: int) -> float:
@@ -37,6 +37,8 @@ def tolerance(storage: str, terms: int, depth: int) -> float:
 
 def rounded(values: Array, dtype: str) -> Array:
     """`values` rounded to `dtype`, and held in float32 where NumPy lacks that type."""
-    if dtype in _NOT_IN_NUMPY:
-        return values.astype(getattr(ml_dtypes, dtype)).astype(np.float32)
-    return values.astype(dtype)
+    if dtype not in _NOT_IN_NUMPY:
+        return values.astype(dtype)
+    bits, smallest_step = _NOT_IN_NUMPY[dtype]
+    step = 2.0 ** np.maximum(np.frexp(values)[1] - bits, smallest_step)
+    return np.asarray(np.round(values / step) * step, np.float32)

@@ -116,9 +116,17 @@ def test_an_image_without_that_python_gets_it_from_uv(docker, base_image, engine
     with tarfile.open(project.folder / "python.tar.gz", "w:gz") as archive:
         archive.add(home, "python")
     entry = {
-        "name": "cpython", "arch": {"family": "x86_64", "variant": None}, "os": "linux",
-        "libc": "gnu", "major": 3, "minor": 12, "patch": 1, "prerelease": "", "variant": None,
-        "url": (project.folder / "python.tar.gz").as_uri(), "sha256": None,
+        "name": "cpython",
+        "arch": {"family": "x86_64", "variant": None},
+        "os": "linux",
+        "libc": "gnu",
+        "major": 3,
+        "minor": 12,
+        "patch": 1,
+        "prerelease": "",
+        "variant": None,
+        "url": (project.folder / "python.tar.gz").as_uri(),
+        "sha256": None,
     }
     listing = project.write(json.dumps({"cpython-3.12.1-linux-x86_64-gnu": entry}), "pythons.json")
     project.env["UV_PYTHON_DOWNLOADS_JSON_URL"] = str(listing)

@@ -2,6 +2,7 @@
 
 from collections import Counter
 
+import ml_dtypes
 import numpy as np
 import pytest
 from hypothesis import given
@@ -23,7 +24,7 @@ def test_ids_are_unique_and_the_tiers_are_whole():
         *("transfer", "elementwise", "reduction", "matmul", "kernel", "convolution"),
         *("batchnorm", "pool", "gru", "lstm", "attention"),
     }
-    assert all(p.needs.memory for p in PROBES.values() if p.family in ("huge", "network"))
+    assert all(p.needs.memory for p in PROBES.values() if p.family == "huge")
 
 
 NEURAL = "convolution pool batchnorm layernorm groupnorm rnn gru lstm attention loss training"
@@ -120,3 +121,9 @@ def test_every_stress_reference_can_be_computed():
 )
 def test_a_pattern_that_matches_no_probe_is_bad_input(project, arguments, complaint):
     assert complaint in project.run("probes", "--tier=full", *arguments, code=2).stderr
+
+
+@given(st.floats(-400, 400, width=32), st.sampled_from(["bfloat16", "float8_e4m3fn"]))
+def test_rounding_agrees_with_ml_dtypes(value, dtype):
+    values = np.array([value, value / 1000], np.float32)
+    assert list(precision.rounded(values, dtype)) == list(values.astype(getattr(ml_dtypes, dtype)))

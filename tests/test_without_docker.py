@@ -46,7 +46,7 @@ def test_a_terminal_gets_live_progress(no_engine):
     with pytest.raises(OSError, match="Input/output"), open(ours, "rb", 0) as terminal:  # noqa: PT012
         while True:
             shown += terminal.read(4096)
-    assert (process.wait(), b"\x1b[" in shown, b"probes on the CPU" in shown) == (0, True, True)
+    assert (process.wait(), b"\x1b[" in shown, b"probing " in shown) == (0, True, True)
 
 
 def test_a_venv_inherits_no_variable_that_could_change_a_result(no_engine):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from gpumatrix.probes.cases import BF16, STRESS, integers, normal, uniform
+from gpumatrix.probes.cases import BF16, FULL, STRESS, integers, normal, uniform
 from gpumatrix.probes.cases.convolution import convolution
 from gpumatrix.probes.cases.linear import matmul
 from gpumatrix.probes.model import GIB, Input, Needs, Probe
@@ -122,6 +122,13 @@ PROBES = [
     *(past_32_bits(kernel, "2e32", 65539, 65543) for kernel in KERNELS),
     volume(16, 124, 1282, 722),
     wide_network((10, 3, 9, 64, 96), (256, 512, 512)),
+    # Small enough for every run, and large enough that a slower kernel shows in its time.
+    replace(
+        wide_network((4, 3, 8, 32, 32), (64, 64, 64)),
+        id="network/3d-float32",
+        tier=FULL,
+        needs=Needs(),
+    ),
     churn("threads"),
     churn("threads-nearly-full", headroom=_HEADROOM),
     crowded(matmul("plain", (128, 256), (256, 64)), "matmul"),

@@ -63,7 +63,7 @@ def half_spectrum(generator: Generator, shape: Shape) -> Array:
 
 def spread_spectrum(generator: Generator, shape: Shape, symmetric: bool = False) -> Array:
     """Singular values evenly from 1 to 4: well conditioned, and far enough apart for gradients."""
-    left, right = (np.linalg.qr(generator.standard_normal(shape)).Q for _ in range(2))
+    left, right = (np.linalg.qr(generator.standard_normal(shape))[0] for _ in range(2))
     right = left if symmetric else right
     return np.asarray((left * np.linspace(1, 4, shape[-1])) @ right.mT)
 

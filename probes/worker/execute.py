@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import base64
 import contextlib
-import statistics
 import threading
 import time
 import traceback
@@ -19,6 +18,7 @@ from .task import HostArray, Skipped, Task, Tensor, Unsupported
 
 _DIRTY_BYTES = (1 << 9, 1 << 12, 1 << 15, 1 << 18, 1 << 20, 1 << 22)
 _WARM_THREADS = 8
+_SECONDS_PER_REPEAT = 0.004  # Slow probes are repeated less.
 
 
 def read_tasks(entries: list[dict[str, Any]], folder: Path) -> Iterator[Task]:
@@ -63,17 +63,19 @@ def run(adapter: Adapter, task: Task, repeats: int) -> dict[str, Any]:
         if (dtype := adapter.dtype(inputs[name])) != array.dtype:
             raise TypeError(f"{name} was to be {array.dtype}, and the framework made it {dtype}")
 
-    calls, devices, seconds = [], set(), []
-    with _crowded(task):
+    calls, devices = [], set()
+    with crowded(task):
         for _ in range(2):
             _dirty_allocator(adapter, task)
             outputs, elapsed = _timed(adapter, call, inputs)
             devices |= {adapter.device(tensor) for tensor in outputs.values()}
             calls.append({name: _encode(adapter.download(t)) for name, t in outputs.items()})
             del outputs
-        seconds = [_timed(adapter, call, inputs)[1] for _ in range(repeats)] or [elapsed]
+        seconds = [elapsed]
+        while len(seconds) <= repeats and sum(seconds) < repeats * _SECONDS_PER_REPEAT:
+            seconds.append(_timed(adapter, call, inputs)[1])
         if task.mode.get("threads"):
-            last, leaked = _churn(adapter, call, inputs, task.mode["threads"])
+            last, leaked = churn(adapter, call, inputs, task.mode["threads"])
             calls[1] = {name: _encode(adapter.download(t)) for name, t in last.items()}
             calls = [{**outputs, "leaked": _encode(np.array(leaked))} for outputs in calls]
 
@@ -86,7 +88,7 @@ def run(adapter: Adapter, task: Task, repeats: int) -> dict[str, Any]:
         "calls": calls[:1] if calls[0] == calls[1] else calls,
         "changed": changed,
         "devices": sorted(devices),
-        "seconds": statistics.median(seconds),
+        "seconds": min(seconds),  # Whatever else runs can only add time.
     }
 
 
@@ -104,12 +106,12 @@ def _dirty_allocator(adapter: Adapter, task: Task) -> None:
     adapter.synchronize({str(n): adapter.upload(block) for n, block in enumerate(blocks)})
 
 
-def _crowded(task: Task) -> contextlib.AbstractContextManager[None]:
+def crowded(task: Task) -> contextlib.AbstractContextManager[None]:
     headroom = task.mode.get("headroom")
     return driver.all_memory_taken_but(headroom) if headroom else contextlib.nullcontext()
 
 
-def _churn(
+def churn(
     adapter: Adapter, call: Call, inputs: dict[str, Tensor], threads: int
 ) -> tuple[dict[str, Tensor], int]:
     """Call from one short-lived thread after another: the last outputs, and the bytes lost."""

@@ -1,15 +1,17 @@
 """The main job: takes each cell from its prediction to its record."""
 
+import copy
 import itertools
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from gpumatrix import gpus
 from gpumatrix.errors import Unavailable
 from gpumatrix.gpus import Gpu
-from gpumatrix.lock.lockfile import Pin
+from gpumatrix.lock.lockfile import Lock
 from gpumatrix.lock.resolve import ensure_lock
 from gpumatrix.lock.solver import Conflict
 from gpumatrix.matrix.model import Cell
@@ -32,12 +34,16 @@ from gpumatrix.workspace import Workspace, side_by_side
 
 _WORKERS = 16  # Most wait: for a build slot, for a GPU or for a layer that another is building.
 
+Locker = Callable[[], Lock]  # Gives a lock in place of the stack's own.
+
 
 @dataclass(frozen=True)
 class Ran:
     cell: Cell
     outcome: Outcome
     reused: bool
+    lock: Lock | None = None
+    environment: Environment | None = None
 
 
 class Flow:
@@ -52,10 +58,16 @@ class Flow:
     def run_all(self, cells: Sequence[Cell]) -> list[Ran]:
         return side_by_side(self.run, cells, _WORKERS)
 
-    def run(self, cell: Cell, probes: Sequence[Probe] = ()) -> Ran:
+    def varied(self, store: Store | None = None, **options: Any) -> "Flow":
+        """A flow with other options or another store, which shares this one's engine and slots."""
+        other = copy.copy(self)
+        other.store, other.options = store or self.store, replace(self.options, **options)
+        return other
+
+    def run(self, cell: Cell, probes: Sequence[Probe] = (), lock: Locker | None = None) -> Ran:
         draft = self.draft(cell)
         try:
-            ran = self._run(draft, probes or self.probes)
+            ran = self._run(draft, probes or self.probes, lock)
         except (Unavailable, OSError) as error:
             ran = self._failed(draft, error)
         verdict = ran.outcome.verdict
@@ -66,18 +78,20 @@ class Flow:
     def draft(self, cell: Cell) -> Draft:
         return Draft(cell, from_wheelhouse=bool(self.workspace.matrix.wheelhouse))
 
-    def resolve(self, draft: Draft, preferred: tuple[Pin, ...] = ()) -> bool:
+    def resolve(self, draft: Draft, lock: Locker | None = None) -> bool:
         """Predict, lock and predict again. False: the stack is ruled out."""
         workspace, stack = self.workspace, draft.cell.stack
-        draft.lock = workspace.existing_lock(stack)
+        draft.lock = None if lock else workspace.existing_lock(stack)
         if not self._predict(draft):
             return False
         if stack.exists or draft.lock:
             return True
-        self.progress.step(draft.cell.id, "locking")
+        self.progress.step(draft.cell.id, "locking", minor=bool(lock))
         try:
             with self._build_slots:
-                draft.lock = ensure_lock(stack, workspace.locks, workspace.matrix.wheels, preferred)
+                draft.lock = (
+                    lock() if lock else ensure_lock(stack, workspace.locks, workspace.matrix.wheels)
+                )
         except Conflict as conflict:
             draft.prediction = draft.prediction or Finding(Cause.UNRESOLVABLE, str(conflict))
             return False
@@ -109,10 +123,10 @@ class Flow:
             with self._cpu_slots:
                 yield []
 
-    def _run(self, draft: Draft, probes: Sequence[Probe]) -> Ran:
+    def _run(self, draft: Draft, probes: Sequence[Probe], lock: Locker | None) -> Ran:
         cell = draft.cell
         draft.gpu = next(iter(self.workspace.gpus_for(cell)), None)
-        if not self.resolve(draft):
+        if not self.resolve(draft, lock):
             return self._predicted(draft.predicted(), cell)
         if not cell.host.reachable:
             why = f"Host {cell.host.name} is for predictions only. No rule excludes it."
@@ -123,11 +137,11 @@ class Flow:
         history = [record for record in self.store.records(cell.id) if record.environment == key]
         missing = self._missing(cell, history, probes)
         if missing is None:
-            return Ran(cell, combine(history), reused=True)
+            return Ran(cell, combine(history), True, draft.lock, environment)
 
         job = Job(cell.stack.framework, draft.device, missing, timeout=self.options.timeout)
         record = draft.measured(environment, key, self._observe(cell, job, environment))
-        return Ran(cell, self._keep(record, history), reused=False)
+        return Ran(cell, self._keep(record, history), False, draft.lock, environment)
 
     def _missing(
         self, cell: Cell, history: Sequence[Record], probes: Sequence[Probe]

@@ -57,10 +57,14 @@ class Progress:
             else:
                 self._tasks[cell] = self._bars.add_task(cell, step=step)
 
-    def finish(self, cell: str, word: str, style: str, detail: str = "") -> None:
+    def forget(self, cell: str) -> None:
         with self._lock:
             if cell in self._tasks:
                 self._bars.remove_task(self._tasks.pop(cell))
+
+    def finish(self, cell: str, word: str, style: str, detail: str = "") -> None:
+        self.forget(cell)
+        with self._lock:
             self._done += 1
             count = f"[{self._done}/{self._total}] " if self._done <= self._total else ""
             seconds = time.monotonic() - self._started.pop(cell, time.monotonic())

@@ -115,7 +115,7 @@ def _ensure(
             ):
                 log += event.get("stream", "")
                 if "error" in event:
-                    said = re.findall(r"\bE: (.*)", log) or [event["error"]]
+                    said = re.findall(r"E: (.*)", log) or [event["error"]]
                     raise Unavailable(f"The image did not build: {said[0].strip()}", log)
         if not (built := engine.find_image(tag)):
             raise Unavailable(f"Docker ended the build of {tag} without an image.", log)

@@ -7,7 +7,7 @@ from types import FrameType
 
 import typer
 
-from gpumatrix.cli import housekeeping, inspecting, running
+from gpumatrix.cli import diagnosing, housekeeping, inspecting, running, upgrading
 from gpumatrix.errors import BadInput, Exit, Unavailable
 
 app = typer.Typer(
@@ -24,6 +24,9 @@ for command in (
     running.lock,
     running.build,
     running.run,
+    upgrading.check,
+    upgrading.bisect,
+    diagnosing.repro,
     inspecting.table,
     inspecting.probes,
     running.shell,
@@ -72,7 +75,8 @@ def _outcome() -> int:
 
 
 def main() -> None:
-    signal.signal(signal.SIGTERM, _interrupt)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _interrupt)
     code = _outcome()
     if code == Exit.INTERRUPTED:
         print("Interrupted. Finished cells are recorded.", file=sys.stderr)

@@ -53,6 +53,6 @@ def diagnose(what: str, error: str, log: str) -> Finding:
     if not (found := recognise(error, log)):
         return Finding(Cause.UNKNOWN, what)
     signature, line = found
-    shown = what if line in what else f"{what} ({line})"
+    shown = what if line in what else f"{what.rstrip('.')} ({line})."
     finding = signature.finding
     return Finding(finding.cause, f"{finding.reason} {shown}", finding.fix)

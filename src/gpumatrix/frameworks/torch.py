@@ -41,7 +41,9 @@ class Torch(Framework):
     def requirements(self, stack: Stack, origin: Origin, version: str) -> list[str]:
         # Releases before 2.3 were built against NumPy 1 and cannot exchange arrays with NumPy 2.
         numpy = "numpy<2" if versions.older(version, "2.3") else "numpy"
-        return [f"torch==={version}", numpy]  # With ==, 2.9.1 would match 2.9.1+cpu too.
+        # torch.compile imports setuptools, which torch assumes that a venv before 3.12 has.
+        assumed = ["setuptools"] if versions.older(stack.python, "3.12") else []
+        return [f"torch==={version}", numpy, *assumed]  # With ==, 2.9.1 would match 2.9.1+cpu.
 
     def links(self, pins: Mapping[str, str]) -> tuple[str, ...]:
         variant = pins["torch"].partition("+")[2]

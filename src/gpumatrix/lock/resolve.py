@@ -1,7 +1,7 @@
 """From a stack's axes to its lock."""
 
 from contextlib import suppress
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
@@ -13,6 +13,17 @@ from gpumatrix.lock import uv
 from gpumatrix.lock.lockfile import Lock, LockFolder, Pin
 from gpumatrix.lock.solver import Conflict, NotInSource, Solver
 from gpumatrix.matrix.model import DEFAULT, LATEST, NONE, Stack
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a resolution keeps: these pins wherever it can, and the framework's release."""
+
+    pins: tuple[Pin, ...] = ()
+    release: str = ""
+
+
+NOWHERE = Start()
 
 
 def specifier(package: str, wanted: str) -> str:
@@ -37,25 +48,27 @@ def source_of(stack: Stack, lock: Lock, wheelhouse: Path | None) -> uv.Source:
 
 
 def ensure_lock(
-    stack: Stack, locks: LockFolder, wheelhouse: Path | None, preferred: tuple[Pin, ...] = ()
+    stack: Stack, locks: LockFolder, wheelhouse: Path | None, start: Start = NOWHERE
 ) -> Lock:
     """The stack's lock, resolved now if there is none. Raises Conflict or Unavailable."""
     if lock := locks.read(stack):
         return lock
     with storage.exclusive(str(locks.path(stack))):
         if not (lock := locks.read(stack)):
-            lock = resolve(stack, wheelhouse, preferred)
+            lock = resolve(stack, wheelhouse, start)
             locks.write(stack, lock)
         return lock
 
 
-def resolve(stack: Stack, wheelhouse: Path | None, preferred: tuple[Pin, ...] = ()) -> Lock:
+def resolve(stack: Stack, wheelhouse: Path | None, start: Start = NOWHERE) -> Lock:
     """Try each origin until one has a build for the stack's CUDA."""
+    if start.release:
+        stack = replace(stack, version=start.release)
     *earlier, last = FRAMEWORKS[stack.framework].origins(stack)
 
     def attempt(origin: Origin) -> Lock:
         source = uv.Source(wheelhouse, stack.index, origin.links)
-        return _resolve_from(stack, origin, Solver(stack.python, source, preferred=preferred))
+        return _resolve_from(stack, origin, Solver(stack.python, source, preferred=start.pins))
 
     for origin in earlier:
         try:

@@ -48,6 +48,7 @@ class Stack:
     gpus: int = 1
     name: str = ""
     tags: tuple[str, ...] = field(default=(), compare=False)
+    base_template: str = field(default="", compare=False)  # `base` before it was filled in.
 
     @property
     def exists(self) -> bool:

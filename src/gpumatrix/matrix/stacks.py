@@ -77,11 +77,9 @@ def fill(template: str, known: Mapping[str, str]) -> str:
 
 
 def with_templates_filled(stack: Stack) -> Stack:
-    if "{" not in stack.base + stack.index + stack.image:
-        return stack
     known = _template_values(stack)
     base, index, image = (fill(text, known) for text in (stack.base, stack.index, stack.image))
-    return replace(stack, base=base, index=index, image=image)
+    return replace(stack, base=base, index=index, image=image, base_template=stack.base)
 
 
 def entry_faults(entry: StackEntry) -> Iterator[Fault]:

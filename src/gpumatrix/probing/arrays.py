@@ -13,25 +13,29 @@ from gpumatrix.probes.references import Array
 from gpumatrix.probing.keys import arrays_key
 
 
-def _wide(array: Array) -> Array:
+def widened(array: Array) -> Array:
     return array.astype(np.float64 if array.dtype.kind == "f" else np.int64)
+
+
+def seed_of(probe: Probe) -> int:
+    return zlib.crc32(probe.id.encode())
 
 
 def compute(probe: Probe) -> tuple[dict[str, Array], dict[str, Array]]:
     """The inputs, rounded to their dtypes, and every output and gradient that they must give."""
-    generator = np.random.default_rng(zlib.crc32(probe.id.encode()))
+    generator = np.random.default_rng(seed_of(probe))
     inputs = {
         name: precision.rounded(
             np.asarray(spec.fill(generator, spec.shape, **spec.options)), spec.dtype or probe.dtype
         )
         for name, spec in probe.inputs.items()
     }
-    result, pullback = probe.reference(**{k: _wide(v) for k, v in inputs.items()}, **probe.params)
+    result, pullback = probe.reference(**{k: widened(v) for k, v in inputs.items()}, **probe.params)
     expected = dict(result) if isinstance(result, dict) else {"y": result}
     if probe.gradients:
         weights = np.asarray(generator.standard_normal(np.shape(expected["y"])))
         inputs["dy"] = precision.rounded(weights, probe.result_dtype)
-        gradients = pullback(_wide(inputs["dy"]))
+        gradients = pullback(widened(inputs["dy"]))
         expected |= {f"d{name}": gradients[name] for name in probe.gradients}
     return inputs, expected
 

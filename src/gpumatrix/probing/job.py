@@ -31,7 +31,7 @@ class Job:
     device: Device
     probes: Sequence[Probe]
     isolate: bool = False  # A fresh process for each probe.
-    repeats: int = 0  # Further calls, for timing alone.
+    repeats: int = 4  # Further calls, for timing alone.
     timeout: float | None = None
 
     def time_limit(self, probe: Probe) -> float:

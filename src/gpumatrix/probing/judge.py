@@ -60,8 +60,9 @@ def judge(
     first, *later = [_judge_call(probe, got, expected) for got in calls or [{}]]
     if first.complaint:
         return first
+    if changed_inputs:
+        return Judgement(first.errors, f"it changed its input {', '.join(changed_inputs)}")
     for judgement in later:
         if judgement.complaint:
             return Judgement(judgement.errors, f"when called again, {judgement.complaint}")
-    changed = f"it changed its input {', '.join(changed_inputs)}" if changed_inputs else ""
-    return Judgement(first.errors, changed)
+    return first

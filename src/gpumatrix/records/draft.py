@@ -13,7 +13,7 @@ from gpumatrix.lock.lockfile import Lock
 from gpumatrix.matrix.model import Cell
 from gpumatrix.outcomes import Cause, Device, Finding
 from gpumatrix.plan.predict import expected_versions
-from gpumatrix.privacy import Scrubber
+from gpumatrix.privacy import Scrubber, public_environment
 from gpumatrix.probing.keys import adapter_key, result_keys
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.records.model import FORMAT, Basis, Machine, Record
@@ -96,13 +96,14 @@ class Draft:
             "requested": stack.axes,
             "resolved": {axis: value for axis, value in expected.items() if value},
             "tags": stack.tags,
+            "env": public_environment(dict(stack.env)),
             "prediction": self.prediction,
             "source": "" if not lock else "wheelhouse" if self.from_wheelhouse else "index",
             "pins": lock.versions if lock else {},
         }
         data = Record.model_validate(common | fields).model_dump(mode="json")
         scrub = Scrubber(dict(stack.env))
-        private = ("requested", "prediction", "failure", "image", "loaded", "probes", "log")
+        private = ("requested", "env", "prediction", "failure", "image", "loaded", "probes", "log")
         return Record.model_validate(
             data | {name: _map_text(data[name], scrub) for name in private}
         )

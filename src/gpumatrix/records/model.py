@@ -67,6 +67,7 @@ class Record(Model):
     requested: dict[str, str]
     resolved: dict[str, str] = {}
     tags: tuple[str, ...] = ()
+    env: dict[str, str] = {}
     prediction: Finding | None = None  # What the rules had against it.
     failure: Finding | None = None  # What went wrong with the cell as a whole.
     runtime: str = ""

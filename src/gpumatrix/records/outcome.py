@@ -58,6 +58,11 @@ class Outcome:
             return self.record.resolved
         return libraries.axes_of(self.loaded) | self.record.resolved
 
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of the axes and of every package."""
+        return self.record.installed | self.record.pins | self.resolved
+
     @cached_property
     def not_exercised(self) -> list[str]:
         if self.record.device != Device.GPU or not self.probes:

@@ -26,6 +26,11 @@ def _dump(record: Record) -> str:
     return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
+def trials_folder(results: Path) -> Path:
+    """For the stacks that check and bisect make up. No table reads it."""
+    return results / "trials"
+
+
 class Store:
     def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
         self.folder = folder

@@ -15,7 +15,7 @@ def cell_json(outcome: Outcome) -> dict[str, Any]:
         "gpu": record.host.gpu or None,
         "driver": record.host.driver or None,
         "requested": record.requested,
-        "resolved": record.installed | record.pins | outcome.resolved,
+        "resolved": outcome.versions,
         "verdict": outcome.verdict,
         "basis": record.basis,
         "tier": outcome.tier,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import os
 import shutil
 import sysconfig
@@ -93,6 +94,8 @@ def _require_c_compiler(name: str) -> None:
         raise Skipped("torch.compile needs a compiler; add g++ to `system_packages`.")
     if not Path(sysconfig.get_path("include"), "Python.h").exists():
         raise Skipped("torch.compile needs Python's header files.")
+    if not importlib.util.find_spec("setuptools"):
+        raise Skipped("torch.compile needs the package setuptools.")
 
 
 def _on_side_stream(call: Call) -> Call:

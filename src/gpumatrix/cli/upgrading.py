@@ -1,0 +1,134 @@
+"""Commands for an upgrade: check and bisect."""
+
+import os
+from dataclasses import asdict
+from typing import Annotated
+
+from typer import Exit, Option
+
+from gpumatrix import errors
+from gpumatrix.cli import shared
+from gpumatrix.cli.running import start_flow, write_table
+from gpumatrix.errors import BadInput
+from gpumatrix.options import Options, RuntimeChoice
+from gpumatrix.outcomes import Tier
+
+# These take all of run's options. Their answer is as strict as it can be without it.
+Strict = Annotated[bool, Option("--strict", hidden=True)]
+
+
+def check(
+    to: Annotated[
+        list[str] | None, Option(metavar="AXIS=VALUE", help="A change to the selected cells.")
+    ] = None,
+    against: Annotated[
+        str | None, Option(metavar="REVISION", help="Compare the matrix with its git history.")
+    ] = None,
+    max_slowdown: Annotated[
+        float | None, Option(metavar="RATIO", min=1, help="Fail if a probe gets this much slower.")
+    ] = None,
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    locks: shared.Locks = None,
+    only: shared.Only = None,
+    runtime: shared.Runtime = RuntimeChoice.AUTO,
+    tier: shared.TierOption = Tier.FULL,
+    patterns: shared.Probes = None,
+    rerun: shared.Rerun = False,
+    force: shared.Force = False,
+    strict: Strict = False,
+    share_gpu: shared.ShareGpu = False,
+    timeout: shared.Timeout = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Run a proposed upgrade beside its baseline, and say whether it is safe."""
+    from gpumatrix.reports import upgrade
+    from gpumatrix.upgrade import proposal, revision
+    from gpumatrix.upgrade.check import check_all
+    from gpumatrix.upgrade.compare import Answer
+
+    if bool(to) == bool(against):
+        raise BadInput("Give the proposal as --to AXIS=VALUE, or else as --against REVISION.")
+    changes = proposal.parse_changes(to or [])
+    workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    if against:
+        pairs = revision.pairs_against(workspace, matrix, against, cells)
+    else:
+        pairs = proposal.pairs_of(cells, changes, workspace.matrix)
+    options = Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout)
+    flow = start_flow(workspace, options, 0)
+    with flow.progress:
+        checks = check_all(flow, pairs, max_slowdown)
+
+    summary = upgrade.as_markdown(checks)
+    if as_json:
+        shared.print_json(upgrade.as_json(checks))
+    else:
+        print(summary, end="")
+    if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
+        with open(step_summary, "a", encoding="utf-8") as file:
+            file.write(summary)
+    if flow.store.records():
+        write_table(flow)
+    codes = {Answer.REGRESSION: errors.Exit.FINDING, Answer.INCONCLUSIVE: errors.Exit.UNKNOWN}
+    raise Exit(codes.get(upgrade.answer(checks), errors.Exit.DONE))
+
+
+def bisect(
+    axis: Annotated[str, Option(metavar="NAME", help="An axis or a package.")],
+    good: Annotated[str, Option(metavar="VERSION", help="A release that works.")],
+    bad: Annotated[str, Option(metavar="VERSION", help="A release that does not.")],
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    locks: shared.Locks = None,
+    only: shared.Only = None,
+    runtime: shared.Runtime = RuntimeChoice.AUTO,
+    tier: shared.TierOption = Tier.FULL,
+    patterns: shared.Probes = None,
+    rerun: shared.Rerun = False,
+    force: shared.Force = False,
+    strict: Strict = False,
+    share_gpu: shared.ShareGpu = False,
+    timeout: shared.Timeout = None,
+    as_json: shared.Json = False,
+) -> None:
+    """Find the release at which a cell breaks."""
+    from gpumatrix.lock.solver import Conflict
+    from gpumatrix.upgrade import bisect as bisecting
+    from gpumatrix.upgrade import proposal
+    from gpumatrix.upgrade.trials import Trials
+
+    try:
+        axis = proposal.axis_name(axis)
+        good, bad = proposal.spelled(axis, good), proposal.spelled(axis, bad)
+    except ValueError as error:
+        raise BadInput(f"--axis {axis}: {error}") from None
+    workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    # Cells that differ only along the axis are one bisection.
+    starts = {pair.proposal for pair in proposal.pairs_of(cells, {axis: good}, workspace.matrix)}
+    if len(starts) > 1:
+        raise BadInput("Select one of these with --only:", *(f"  {cell.id}" for cell in cells[:30]))
+    (start,) = starts
+    options = Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout)
+    flow = start_flow(workspace, options, 0)
+    baseline = (
+        start
+        if start in cells
+        else next(c for c in cells if c.stack.framework == start.stack.framework)
+    )
+    with flow.progress:
+        try:
+            found = bisecting.bisect(Trials(flow, baseline), axis, good, bad)
+        except Conflict as conflict:
+            raise BadInput(f"{baseline.id} cannot be installed: {conflict}") from None
+    if as_json:
+        report = asdict(found)
+        shared.print_json({"axis": axis, **report.pop("finding"), **report})
+    elif found.first_bad:
+        print(f"{axis}: last good {found.last_good}, first bad {found.first_bad}")
+        print(f"{found.finding.cause}: {found.finding.reason}")
+        if found.undecided:
+            print(f"Between them, these could not be tried: {', '.join(found.undecided)}")
+    else:
+        print(found.finding.reason)
+    raise Exit(errors.Exit.DONE if found.first_bad else errors.Exit.UNKNOWN)

@@ -1,0 +1,1 @@
+"""Writes a probe as a script that needs only the framework and NumPy."""

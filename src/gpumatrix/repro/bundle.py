@@ -1,0 +1,205 @@
+"""Flattens code from several of our modules into one file, keeping only what is reached.
+
+A script is then the very code that the probe ran, with no second copy to keep in step.
+"""
+
+import ast
+import importlib.util
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import gpumatrix
+
+_ROOT = Path(gpumatrix.__file__).parent.parent
+_SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
+
+Symbol = tuple[str, str]  # A module and a name in it.
+
+
+def _file(module: str) -> Path | None:
+    path = _ROOT.joinpath(*module.split("."))
+    return next((f for f in (path / "__init__.py", path.with_suffix(".py")) if f.is_file()), None)
+
+
+def _bound(node: ast.AST) -> set[str]:
+    """The names that a statement or a function binds, at any depth."""
+    found = ast.walk(node)
+    stored = {
+        n.id for n in ast.walk(node) if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)
+    }
+    return stored | {n.arg for n in found if isinstance(n, ast.arg)}
+
+
+@dataclass
+class _Module:
+    name: str
+    definitions: dict[str, ast.stmt] = field(default_factory=dict)
+    ours: dict[str, Symbol] = field(default_factory=dict)  # An empty name: the module itself.
+    foreign: dict[str, str] = field(default_factory=dict)  # The import that gives each name.
+    setup: list[ast.Expr] = field(default_factory=list)  # Statements that must precede imports.
+
+    def read(self, source: str, package: str) -> "_Module":
+        tree = ast.parse(source)
+        for node in ast.walk(tree):
+            if isinstance(node, ast.ImportFrom):
+                origin = importlib.util.resolve_name(
+                    "." * node.level + (node.module or ""), package
+                )
+                for alias in node.names if origin.startswith("gpumatrix") else []:
+                    inner = f"{origin}.{alias.name}"
+                    self.ours[alias.name] = (inner, "") if _file(inner) else (origin, alias.name)
+        for node in tree.body:
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                for alias in (a for a in node.names if a.name not in self.ours):
+                    alone = type(node)(**{**dict(ast.iter_fields(node)), "names": [alias]})
+                    self.foreign[alias.asname or alias.name.partition(".")[0]] = ast.unparse(alone)
+            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
+                self.definitions[node.name] = node
+            elif isinstance(node, ast.Assign | ast.AnnAssign):
+                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+                self.definitions |= dict.fromkeys(_bound(ast.Tuple([*targets])), node)
+            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
+                self.setup.append(node)
+        return self
+
+
+@cache
+def _module(name: str) -> _Module:
+    file = _file(name)
+    assert file, name
+    package = name if file.name == "__init__.py" else name.rpartition(".")[0]
+    return _Module(name).read(file.read_text("utf-8"), package)
+
+
+class Bundle:
+    """`members` are reached by getattr alone: methods, and functions of a module passed whole."""
+
+    def __init__(self, main: str, members: Collection[str]) -> None:
+        self._main = _Module("__main__").read(main, "")
+        self._body = [
+            n for n in ast.parse(main).body if not isinstance(n, ast.Import | ast.ImportFrom)
+        ]
+        self._members, self.attributes = members, set(members)
+        self.locals = _bound(ast.parse(main))
+        self._names: dict[Symbol, str] = {}
+
+    def text(self) -> str:
+        # A method that is kept can reach more, so this goes on until nothing is added.
+        while True:
+            before = len(self.attributes), len(self.locals)
+            self._names, self._output = {}, dict[int, str]()
+            self.imports, self._setup = set[str](), dict[str, None]()
+            main = "\n".join(self._rewritten(self._main, node) for node in self._body)
+            if before == (len(self.attributes), len(self.locals)):
+                break
+        early = ["import os", *self._setup] if self._setup else []
+        head = "\n".join([*early, *sorted(self.imports, key=lambda line: (line[0] == "f", line))])
+        return "\n\n\n".join([head, *self._output.values(), main]) + "\n"
+
+    def _rewritten(self, module: _Module, node: ast.stmt) -> str:
+        fresh = ast.parse(ast.unparse(node))
+        return ast.unparse(ast.fix_missing_locations(_Flattener(self, module).visit(fresh)))
+
+    def name_of(self, symbol: Symbol) -> str:
+        """The symbol's name in the bundle, to which it is added with all that it uses."""
+        module, name = _module(symbol[0]), symbol[1]
+        if name in module.ours:
+            return self.name_of(module.ours[name])
+        if symbol not in self._names:
+            taken = {*self._names.values(), *self.locals, *module.foreign, "torch", "jax", "cupy"}
+            longer = (f"{'_'.join(symbol[0].split('.')[-n:])}_{name}" for n in (1, 2, 3))
+            self._names[symbol] = next(n for n in (name, *longer) if n not in taken)
+            self._setup |= dict.fromkeys(map(ast.unparse, module.setup))
+            node = module.definitions[name]
+            self._output[id(node)] = self._rewritten(module, node)
+        return self._names[symbol]
+
+    def namespace(self, module: str) -> Iterator[str]:
+        for name in self._members:
+            if name in _module(module).definitions:
+                yield f"{name}={self.name_of((module, name))}"
+
+
+class _Flattener(ast.NodeTransformer):
+    def __init__(self, bundle: Bundle, module: _Module) -> None:
+        self._bundle, self._module = bundle, module
+        self._local: set[str] = set()
+        self._depth = 0
+
+    def _is_module(self, node: ast.AST) -> str:
+        named = isinstance(node, ast.Name) and node.id not in self._local
+        module, name = (
+            self._module.ours.get(getattr(node, "id", ""), ("", "")) if named else ("", "")
+        )
+        return "" if name else module
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        outer = self._local
+        if isinstance(node, _SCOPES):
+            self._local = outer | _bound(node)
+            self._bundle.locals |= self._local
+        if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            if self._depth == 0:
+                node.name = self._bundle.name_of((self._module.name, node.name))
+            self._slim(node)
+        nests = isinstance(node, ast.FunctionDef | ast.ClassDef)
+        self._depth += nests
+        result: ast.AST = super().visit(node)
+        self._depth -= nests
+        self._local = outer
+        return result
+
+    def _slim(self, node: ast.FunctionDef | ast.ClassDef) -> None:
+        """Drop annotations, imports of our own, and the members that nothing uses."""
+
+        def needed(item: ast.stmt) -> bool:
+            if isinstance(item, ast.Expr) and isinstance(item.value, ast.Constant):
+                return False
+            if isinstance(node, ast.FunctionDef) or isinstance(item, ast.AnnAssign):
+                return True
+            if "abstractmethod" in map(ast.unparse, getattr(item, "decorator_list", [])):
+                return False
+            names = {item.name} if isinstance(item, ast.FunctionDef) else _bound(item)
+            return any(name in self._bundle.attributes or name.endswith("_") for name in names)
+
+        node.body = list(filter(needed, node.body)) or [ast.Pass()]
+        if isinstance(node, ast.FunctionDef):
+            node.returns = None
+
+    def visit_arg(self, node: ast.arg) -> ast.AST:
+        return ast.arg(node.arg)
+
+    def visit_AnnAssign(self, node: ast.AnnAssign) -> ast.AST:
+        node.annotation = ast.Name("object")
+        return self.generic_visit(node)
+
+    def visit_ImportFrom(self, node: ast.ImportFrom) -> ast.AST:
+        return ast.Pass() if node.level else node
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        if module := self._is_module(node.value):
+            return ast.Name(self._bundle.name_of((module, node.attr)))
+        if getattr(node.value, "id", "") not in self._module.foreign:
+            self._bundle.attributes.add(node.attr)
+        self.generic_visit(node)
+        if node.attr == "mT":  # NumPy 1 lacks it.
+            return ast.parse(f"({ast.unparse(node.value)}).swapaxes(-1, -2)", mode="eval").body
+        return node
+
+    def visit_Name(self, node: ast.Name) -> ast.AST:
+        module = self._module
+        if node.id in self._local or (self._depth and isinstance(node.ctx, ast.Store)):
+            return node
+        if whole := self._is_module(node):
+            self._bundle.imports.add("from types import SimpleNamespace")
+            members = ", ".join(self._bundle.namespace(whole))
+            return ast.parse(f"SimpleNamespace({members})", mode="eval").body
+        if node.id in module.foreign:
+            self._bundle.imports.add(module.foreign[node.id])
+        elif node.id in module.ours:
+            return ast.Name(self._bundle.name_of(module.ours[node.id]))
+        elif node.id in module.definitions and module.name != "__main__":
+            return ast.Name(self._bundle.name_of((module.name, node.id)))
+        return node

@@ -1,0 +1,67 @@
+"""The real releases of an axis or package between two ends."""
+
+from packaging.version import Version
+
+from gpumatrix import knowledge, versions
+from gpumatrix.errors import BadInput
+from gpumatrix.lock import uv
+from gpumatrix.lock.resolve import source_of, specifier
+from gpumatrix.lock.solver import Conflict, NotInSource, Solver
+from gpumatrix.matrix import values
+from gpumatrix.upgrade.trials import Trials
+
+
+def _listed(axis: str, trials: Trials) -> list[str] | None:
+    """Every value, for the axes that are not packages."""
+    match axis:
+        case "python":
+            return [f"3.{minor}" for minor in range(8, 30)]
+        case "cuda":
+            return list(knowledge.table("cuda")["toolkit"])
+        case "driver":
+            return [host.driver for host in trials.flow.workspace.matrix.hosts if host.driver]
+    if (axis in values.AXES and axis not in ("version", "cudnn")) or axis.startswith("env."):
+        raise BadInput(f"--axis {axis}: it has no releases to walk; compare two with `check`.")
+    return None
+
+
+def _published(axis: str, ends: tuple[str, str], trials: Trials) -> list[str]:
+    """Those with a wheel for the stack's Python. uv lists none, so it is asked for each in turn."""
+    stack, lock, wheels = (
+        trials.baseline.stack,
+        trials.baseline_lock(),
+        trials.flow.workspace.matrix.wheels,
+    )
+    package, source = axis.partition("[")[0], uv.Source(wheels)
+    if axis in ("version", stack.framework):
+        package, source = lock.package, source_of(stack, lock, wheels)
+    elif axis == "cudnn":
+        package = knowledge.wheel_of("cudnn", lock.versions) or ""
+    if not package:
+        raise BadInput(f"--axis cudnn: {trials.baseline.id} has no cuDNN wheel.")
+    solver = Solver(stack.python, source)
+
+    def newest(requirement: str) -> str:
+        return solver.newest(requirement).partition("+")[0]
+
+    try:
+        good, bad = (newest(specifier(package, end)) for end in ends)
+    except (Conflict, NotInSource) as error:
+        raise BadInput(f"An end of the range cannot be installed. {error}") from None
+    oldest, latest = sorted([good, bad], key=Version)
+    found = [latest]
+    while Version(found[-1]) > Version(oldest):
+        try:
+            found.append(newest(f"{package}>={oldest},<{found[-1]}"))
+        except (Conflict, NotInSource):  # The oldest was yanked, and only its exact pin finds it.
+            found.append(oldest)
+    return found if good == latest else found[::-1]
+
+
+def between(axis: str, good: str, bad: str, trials: Trials) -> list[str]:
+    """From `good` to `bad`, both included. `good` may be the newer."""
+    if (listed := _listed(axis, trials)) is None:
+        return _published(axis, (good, bad), trials)
+    low, high = sorted([good, bad], key=versions.sort_key)
+    inner = {v for v in listed if versions.older(low, v) and versions.older(v, high)}
+    return sorted({low, high} | inner, key=versions.sort_key, reverse=good == high)
