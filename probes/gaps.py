@@ -9,6 +9,7 @@ from gpumatrix.probes.model import Probe
 
 FORWARD_ONLY = ("cupy", "onnxruntime")
 _HALVES = ("float16", "bfloat16")
+_SUMMING = ("matmul", "convolution", "attention")
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,7 @@ GAPS: dict[str, list[Gap]] = {
         _gap("Keras does not combine a stride with a dilation.", "stride=2 dilation=3"),
         _gap(
             "TensorFlow's CPU kernels do not sum half precision in float32.",
-            *(f"cpu {name} {half}" for name in ("convolution", "attention") for half in _HALVES),
+            *(f"cpu {name} {half}" for name in _SUMMING for half in _HALVES),
         ),
     ],
     "onnxruntime": [

@@ -18,7 +18,7 @@ pytestmark = pytest.mark.slow
 
 @pytest.mark.parametrize(
     ("stack", "tier", "passes"),
-    [(TORCH, "full", 280), (JAX, "core", 16), (TENSORFLOW, "core", 16), (ONNXRUNTIME, "core", 13)],
+    [(TORCH, "full", 280), (JAX, "core", 16), (TENSORFLOW, "core", 14), (ONNXRUNTIME, "core", 13)],
 )
 def test_the_tier_passes(project, stack, tier, passes):
     project.write(f"stacks: [{stack}]")
