@@ -1,6 +1,5 @@
 # A GPU host with no network: every wheel comes from one folder, and the base image is local.
-# The GPU records in results/ come from this file:
-#   gpumatrix run --matrix examples/air-gapped.yaml --results results --force
+# The GPU records in results/ are of its torch, JAX and CuPy cells.
 schema: 1
 base: offline-base:{python}
 wheelhouse: wheels

@@ -46,3 +46,8 @@ class Scrubber:
         for folder, alias in self._folders:
             text = folder.sub(alias, text)
         return without_credentials(text)
+
+
+def unscrubbed(path: str) -> str:
+    """A path from one of this machine's own records, as it is on disk."""
+    return os.path.expanduser(path.replace("{cache}", str(cache_root())))

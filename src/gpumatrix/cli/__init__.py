@@ -27,6 +27,8 @@ for command in (
     upgrading.check,
     upgrading.bisect,
     diagnosing.repro,
+    diagnosing.doctor,
+    diagnosing.explain,
     inspecting.table,
     inspecting.probes,
     running.shell,

@@ -4,10 +4,13 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Exit, Option
 
+from gpumatrix import errors
 from gpumatrix.cli import shared
 from gpumatrix.errors import BadInput
+from gpumatrix.options import Options
+from gpumatrix.outcomes import Tier
 
 
 def repro(
@@ -22,7 +25,6 @@ def repro(
     from gpumatrix import storage
     from gpumatrix.matrix import selectors
     from gpumatrix.matrix.model import slug
-    from gpumatrix.outcomes import Tier
     from gpumatrix.probes import suite
     from gpumatrix.records.outcome import outcomes
     from gpumatrix.records.store import Store, trials_folder
@@ -47,3 +49,83 @@ def repro(
         shared.print_json({"scripts": written})
     else:
         print("\n".join(entry["path"] for entry in written) or "No failed probe is on record.")
+
+
+def doctor(
+    command: Annotated[
+        list[str] | None,
+        Argument(metavar="[-- COMMAND...]", help="Watch this, in place of probes."),
+    ] = None,
+    env: Annotated[
+        str | None, Option(metavar="NAME|PATH", help="A conda environment, a venv or a Python.")
+    ] = None,
+    results: Annotated[Path | None, Option(metavar="DIR", help="Keep the records here.")] = None,
+    tier: shared.TierOption = Tier.CORE,
+    patterns: shared.Probes = None,
+    strict: shared.Strict = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Probe the current environment, and show which GPU libraries load."""
+    import tempfile
+
+    from gpumatrix import expectations
+    from gpumatrix.cli.running import start_flow
+    from gpumatrix.doctor import environments, examine
+    from gpumatrix.matrix.model import Stack
+    from gpumatrix.runtimes.process import Interpreter
+    from gpumatrix.workspace import Workspace
+
+    python = environments.activate(env) if env else environments.current_python()
+    frameworks = environments.frameworks_in(python)
+    if command:
+        reports = [examine.of_command(command, Interpreter(Stack(""), python).python, frameworks)]
+        code = (
+            errors.Exit.FINDING if strict and reports[0]["verdict"] == "fail" else errors.Exit.DONE
+        )
+    elif not frameworks:
+        raise BadInput(f"{python} has no GPU framework; name another environment with --env.")
+    else:
+        matrix = examine.matrix_of(python, frameworks)
+        options = Options(tier=tier, probes=tuple(patterns or ()), share_gpu=True)
+        with tempfile.TemporaryDirectory() as scratch:
+            flow = start_flow(
+                Workspace(matrix, results or Path(scratch), Path(scratch)), options, 0
+            )
+            with flow.progress:
+                runs = flow.run_all(matrix.cells)
+        reports = list(map(examine.of_probes, runs))
+        code = expectations.exit_code(matrix, runs, flow.probes, strict)
+    if as_json:
+        shared.print_json({"python": python, "cells": reports})
+    else:
+        print(python, *map(examine.render, reports), sep="\n\n")
+    raise Exit(code)
+
+
+def explain(
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A log or an environment dump; - for stdin.")
+    ],
+    as_json: shared.Json = False,
+) -> None:
+    """Name the cause in a log, a traceback or an environment dump."""
+    from dataclasses import asdict
+
+    from gpumatrix.diagnosis.logs import clean
+    from gpumatrix.explain import reading, reasoning
+
+    try:
+        with sys.stdin.buffer if file == "-" else open(file, "rb") as stream:
+            explained = reasoning.explain(reading.essence(stream))
+    except OSError as error:
+        raise BadInput(f"{file}: {error.strerror}") from None
+    finding, found = explained.finding, explained.facts
+    facts = found.values | found.packages | found.frameworks
+    if as_json:
+        shared.print_json(asdict(finding) | {"evidence": explained.evidence, "facts": facts})
+        return
+    print(f"{finding.cause}: {finding.reason}")
+    for line in explained.evidence:
+        print(f"  > {clean(line)}")
+    if finding.fix:
+        print(f"Fix: {finding.fix}")

@@ -92,9 +92,7 @@ def run(
     patterns: shared.Probes = None,
     rerun: shared.Rerun = False,
     force: shared.Force = False,
-    strict: Annotated[
-        bool, Option("--strict", help="Exit 1 on an unexpected failure, 3 on an untested GPU.")
-    ] = False,
+    strict: shared.Strict = False,
     share_gpu: shared.ShareGpu = False,
     timeout: shared.Timeout = None,
     as_json: shared.Json = False,

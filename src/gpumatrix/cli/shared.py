@@ -32,6 +32,9 @@ TierOption = Annotated[Tier, Option("--tier", help="Each tier includes the one b
 Probes = Annotated[list[str] | None, Option("--probe", metavar="GLOB", help="Only these probes.")]
 Rerun = Annotated[bool, Option("--rerun", help="Measure again what is on record.")]
 Force = Annotated[bool, Option("--force", help="Go on with stacks that the rules exclude.")]
+Strict = Annotated[
+    bool, Option("--strict", help="Exit 1 on an unexpected failure, 3 on an untested GPU.")
+]
 ShareGpu = Annotated[bool, Option("--share-gpu", help="Use a GPU that another program is using.")]
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", min=0.1, max=86400, help="The limit for each probe.")

@@ -2,17 +2,32 @@
 
 import re
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 from gpumatrix import knowledge
 from gpumatrix.outcomes import Cause, Finding
+
+# In a probe, the program is ours and something did fail.
+_NOT_FOR_PROBES = (Cause.USER_CODE, Cause.BENIGN_NOISE)
 
 
 @dataclass(frozen=True)
 class Signature:
     finding: Finding
-    pattern: re.Pattern[str]
+    patterns: tuple[str, ...]
+    also: tuple[str, ...]
     transient: bool
+    weak: bool
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        return re.compile("|".join(self.patterns))
+
+    def lines_in(self, text: str) -> list[str]:
+        """The distinct lines that show it, or none."""
+        if not self.pattern.search(text) or not all(re.search(also, text) for also in self.also):
+            return []
+        return list(dict.fromkeys(map(one_line, filter(self.pattern.search, text.splitlines()))))
 
 
 @cache
@@ -20,8 +35,10 @@ def signatures() -> tuple[Signature, ...]:
     return tuple(
         Signature(
             Finding(Cause(entry["cause"]), entry["reason"], entry["fix"]),
-            re.compile("|".join(entry["patterns"])),
+            tuple(entry["patterns"]),
+            tuple(entry.get("also", ())),
             entry.get("transient", False),
+            entry.get("weak", False),
         )
         for entry in knowledge.table("signatures")["signature"]
     )
@@ -31,9 +48,10 @@ def recognise(*texts: str) -> tuple[Signature, str] | None:
     """The first signature in the first text that has one, and the line that shows it."""
     for text in texts:
         for signature in signatures():
-            for line in text.splitlines():
-                if signature.pattern.search(line):
-                    return signature, one_line(line)
+            if signature.finding.cause not in _NOT_FOR_PROBES and (
+                lines := signature.lines_in(text)
+            ):
+                return signature, lines[0]
     return None
 
 

@@ -132,7 +132,9 @@ def _section(checked: Checked) -> list[str]:
         "Why": " ".join(filter(None, [comparison.finding.reason, comparison.finding.fix])),
         "Cause": comparison.finding.cause if comparison.regressions else "",
         "Culprit": ", ".join(checked.culprit),
-        "Regressions": _probes(comparison.regressions),
+        "Regressions": _probes(comparison.regressions)
+        if checked.after and checked.after.outcome.probes
+        else "",
         "Fixes": _probes(comparison.fixes),
         "Uncompared": _probes(comparison.uncompared),
         "Slower": _some([f"{s.probe} ({s.ratio:.1f} times)" for s in checked.slowdowns]),

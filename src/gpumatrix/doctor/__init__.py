@@ -1,0 +1,1 @@
+"""Examines one existing environment, with no matrix file."""

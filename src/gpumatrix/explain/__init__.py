@@ -1,0 +1,1 @@
+"""Names the cause in what people paste: logs, tracebacks and environment dumps."""
