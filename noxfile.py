@@ -1,5 +1,7 @@
 """`./noxw` measures the quick cells. `./noxw -l` lists every session."""
 
+import sys
+
 import nox
 
 from gpumatrix.nox import add_sessions
@@ -26,6 +28,12 @@ def tests(session: nox.Session) -> None:
     """Run the tests. `-- -m "not slow"` leaves out those with real frameworks and images."""
     install(session, "test")
     session.run("pytest", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="none")
+def bench(session: nox.Session) -> None:
+    """Time the probe suite in one cell: `-- --only framework=torch,version=2.11`."""
+    session.run(sys.executable, "bench/probe_speed.py", *session.posargs)
 
 
 @nox.session(default=False)
