@@ -74,6 +74,7 @@ def test_twin_stacks_are_one_cell_with_both_tags():
         codecs.BOM_UTF8 + CLEAN.encode(),
         CLEAN.replace("\n", "\r\n").encode(),
         CLEAN.encode("utf-16"),
+        CLEAN.replace(" ", "\N{NO-BREAK SPACE}").encode(),
         codecs.BOM_UTF16_BE + CLEAN.encode("utf-16-be"),
         b"stacks: [{framework: PyTorch, version: v2.9.1, python: py310, cuda: cu128}]",
         b"x-old: &old {python: '3.10', cuda: 11.8}\n"
@@ -148,6 +149,7 @@ WIDE = ", ".join(f"p{n}: [1, 2]" for n in range(30))
     [
         ("", "expected a mapping"),
         ("stacks:\n\t- framework: torch", "matrix.yaml:2: YAML does not allow a tab"),
+        (f"```yaml\n{CLEAN}```", "Markdown fence"),
         ("schema: 2\n" + CLEAN, "needs a newer gpumatrix"),
         ("stacks: " + "[" * 50, "levels deep"),
         ("stacks: " + "- " * 100_000, "matrix.yaml:1: "),

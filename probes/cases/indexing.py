@@ -34,30 +34,22 @@ def scan(case: str, shape: tuple[int, ...], axis: int, dtype: str = F32) -> Prob
     )
 
 
-def gather(case: str, rows: int, picks: int, dtype: str = F32) -> Probe:
-    inputs = {"x": normal(rows, 33), "index": integers(picks, low=0, high=rows - 1, dtype="int32")}
+def indexed(operation: str, case: str, rows: int, picks: int, dtype: str = F32) -> Probe:
+    """A gather of `picks` rows out of `rows`, or the scatter that is its gradient."""
+    gathers = operation == "gather"
+    inputs = {
+        "x": normal(rows if gathers else picks, 33),
+        "index": integers(picks, low=0, high=rows - 1, dtype="int32"),
+    }
     return Probe(
-        probe_id("gather", case, dtype),
-        "gather",
-        indexing.gather,
+        probe_id(operation, case, dtype),
+        operation,
+        getattr(indexing, operation),
         inputs,
         dtype,
+        params={} if gathers else {"rows": rows},
         gradients=("x",),
         depth=2 * picks // rows + 2,  # Atomic adds round at every collision.
-    )
-
-
-def scatter(case: str, rows: int, picks: int, dtype: str = F32) -> Probe:
-    inputs = {"x": normal(picks, 33), "index": integers(picks, low=0, high=rows - 1, dtype="int32")}
-    return Probe(
-        probe_id("scatter", case, dtype),
-        "scatter",
-        indexing.scatter,
-        inputs,
-        dtype,
-        params={"rows": rows},
-        gradients=("x",),
-        depth=2 * picks // rows + 2,
     )
 
 
@@ -71,8 +63,8 @@ PROBES = [
     scan("first-axis", (1021, 67), 0),
     scan("middle-axis", (5, 131, 33), 1),
     *(scan("long", (100003,), 0, dtype) for dtype in (F32, F64, "int32")),
-    *(gather("rows", 257, 131, dtype) for dtype in (F32, F16)),
-    gather("repeated", 67, 1021),
-    *(scatter("rows", 257, 131, dtype) for dtype in (F32, F16)),
-    scatter("colliding", 67, 1021),
+    *(indexed("gather", "rows", 257, 131, dtype) for dtype in (F32, F16)),
+    indexed("gather", "repeated", 67, 1021),
+    *(indexed("scatter", "rows", 257, 131, dtype) for dtype in (F32, F16)),
+    indexed("scatter", "colliding", 67, 1021),
 ]

@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 from types import FrameType
 
 import typer
@@ -82,7 +83,8 @@ def main() -> None:
     code = _outcome()
     if code == Exit.INTERRUPTED:
         print("Interrupted. Finished cells are recorded.", file=sys.stderr)
-    sys.stdout.flush()
-    sys.stderr.flush()
+    with suppress(BrokenPipeError):
+        sys.stdout.flush()
+        sys.stderr.flush()
     # A thread may still be waiting on the engine for a build that nobody wants now.
     os._exit(code)

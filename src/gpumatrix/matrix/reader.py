@@ -21,6 +21,10 @@ _BYTE_ORDER_MARKS = [
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 ]
+_PASTED = {
+    "\t": "YAML does not allow a tab here; use spaces",
+    "```": "this is a Markdown fence; remove it",
+}
 _PARSER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
@@ -67,6 +71,7 @@ class Document:
             raise self._refuse(line, "this is not UTF-8 text; save the file as UTF-8") from None
 
     def _parse(self, text: str) -> yaml.Node | None:
+        text = text.replace("\N{NO-BREAK SPACE}", " ")  # Web pages indent with these.
         try:
             self._check_depth(text)
             root: yaml.Node | None = yaml.compose(text, _PARSER)
@@ -75,8 +80,7 @@ class Document:
             line = mark.line if mark else 0
             source = "".join(text.splitlines()[line : line + 1])
             problem = " ".join(filter(None, [error.context, error.problem]))
-            if "\t" in source:
-                problem = "YAML does not allow a tab here; use spaces"
+            problem = next((said for text, said in _PASTED.items() if text in source), problem)
             raise self._refuse(line + 1, problem) from None
         except yaml.YAMLError:
             line = next((n for n, row in enumerate(text.split("\n"), 1) if _has_control(row)), 1)
