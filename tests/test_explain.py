@@ -185,6 +185,17 @@ REPORTS = [
         "CUDA runtime 13.0, artifact installation\nNVIDIA driver 580.65.6\n"
         "  0: NVIDIA GeForce GTX 1080 (sm_61, 7.9 GiB / 8.0 GiB available)\n",
     ),
+    (
+        "a handle fails with memory to spare",
+        "unknown",
+        "Could not create cudnn handle: CUDNN_STATUS_INTERNAL_ERROR\n"
+        "Memory usage: 40000000000 bytes free, 42000000000 bytes total.\n",
+    ),
+    (
+        "Julia cannot load cuDNN",
+        "library-missing",
+        'ERROR: could not load library "C:\\artifacts\\bin\\cudnn_cnn_infer64_8.dll"\n',
+    ),
     ("nothing", "unknown", "The quick brown fox.\n"),
 ]
 
@@ -223,6 +234,8 @@ def test_the_fix_names_versions():
     text = "cuDNN version incompatibility: PyTorch was compiled  against (9, 19, 0) "
     text += "but found runtime version (9, 14, 0)"
     assert "cuDNN 9.19 or later, and take 9.14 off" in explained(text).finding.fix
+    text = "Loaded runtime CuDNN library: 9.1.0 but source was compiled with: 9.3.0."
+    assert "cuDNN 9.3 or later, and take 9.1 off" in explained(text).finding.fix
     assert "nvidia-cuda-nvrtc" in explained(REPORTS[18][2]).finding.fix
 
 

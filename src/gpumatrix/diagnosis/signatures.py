@@ -16,6 +16,7 @@ class Signature:
     finding: Finding
     patterns: tuple[str, ...]
     also: tuple[str, ...]
+    unless: str
     transient: bool
     weak: bool
 
@@ -27,6 +28,8 @@ class Signature:
         """The distinct lines that show it, or none."""
         if not self.pattern.search(text) or not all(re.search(also, text) for also in self.also):
             return []
+        if self.unless and re.search(self.unless, text):
+            return []
         return list(dict.fromkeys(map(one_line, filter(self.pattern.search, text.splitlines()))))
 
 
@@ -37,6 +40,7 @@ def signatures() -> tuple[Signature, ...]:
             Finding(Cause(entry["cause"]), entry["reason"], entry["fix"]),
             tuple(entry["patterns"]),
             tuple(entry.get("also", ())),
+            entry.get("unless", ""),
             entry.get("transient", False),
             entry.get("weak", False),
         )

@@ -14,7 +14,7 @@ _V = r"(\d+(?:\.\d+)+[\w+.]*)"
 _PACKAGE = re.compile(
     r"(?<![\w/.=-])((?:py)?torch|jax(?:lib|[-_]cuda\d+[-_]\w+)?|cupy(?:[-_]cuda\w+)?|numpy"
     r"|tensorflow(?:[-_][cg]pu)?|onnxruntime(?:[-_]gpu)?|nvidia[-_][\w-]+|pytorch-cuda)"
-    rf"(?:={{1,2}}|: +| +){_V}(?: +(\w[\w.]*))?",
+    rf"(?: version)?(?:={{1,2}}|: +| +){_V}(?: +(\w[\w.]*))?",
     re.I,
 )
 _FRAMEWORK_OF = {"pytorch": "torch", "tensorflow-cpu": "tensorflow", "tensorflow-gpu": "tensorflow"}

@@ -21,7 +21,8 @@ _TROUBLE = re.compile(
 _NOT_TROUBLE = re.compile(r"Vulnerability |may result in unpredictable")
 # An error of the GPU stack, as against one of the user's own program.
 _OF_THE_STACK = re.compile(r"(?i)cuda|cudnn|cublas|nccl|\bgpu\b|xla")
-_CUDNN_PAIR = re.compile(r"against \((\d+), (\d+), \d+\) but found runtime version \((\d+), (\d+)")
+_CUDNN_WANTED = re.compile(r"(?:compiled +against \(|compiled with: )(\d+)(?:, |\.)(\d+)")
+_CUDNN_FOUND = re.compile(r"(?:runtime version \(|runtime CuDNN library: )(\d+)(?:, |\.)(\d+)")
 _MISSING_FILE = re.compile(r"lib(\w+)\.so\.?(\d*)[.\d]*: cannot open shared object")
 
 
@@ -90,8 +91,8 @@ def _sharpened(finding: Finding, lines: list[str], facts: Facts) -> Finding:
     # PTX errors are about the minor version, so a build for the same major would not help.
     if finding.cause == Cause.DRIVER_TOO_OLD and newest and not re.search("PTX|Ptx|Newer", text):
         return replace(finding, fix=f"Upgrade driver {driver}, or use a build for CUDA {newest}.")
-    if pair := _CUDNN_PAIR.search(text):
-        wanted, found = f"{pair[1]}.{pair[2]}", f"{pair[3]}.{pair[4]}"
+    if (needs := _CUDNN_WANTED.search(text)) and (has := _CUDNN_FOUND.search(text)):
+        wanted, found = ".".join(needs.groups()), ".".join(has.groups())
         fix = f"Install cuDNN {wanted} or later, and take {found} off LD_LIBRARY_PATH."
         return replace(finding, fix=fix)
     if finding.cause == Cause.LIBRARY_MISSING and (missing := _MISSING_FILE.findall(text)):
