@@ -12,6 +12,7 @@ from docker.models.images import Image
 
 from gpumatrix import archive, storage
 from gpumatrix.build import layers, pythons
+from gpumatrix.diagnosis.logs import fold
 from gpumatrix.engine import LABEL, REPOSITORY, Engine, doing
 from gpumatrix.errors import Unavailable
 from gpumatrix.lock import uv
@@ -115,7 +116,8 @@ def _ensure(
             ):
                 log += event.get("stream", "")
                 if "error" in event:
-                    said = re.findall(r"E: (.*)", log) or [event["error"]]
+                    # apt's own complaint says more than its exit code.
+                    said = re.findall(r"^E: (.*)", "\n".join(fold(log)), re.M) or [event["error"]]
                     raise Unavailable(f"The image did not build: {said[0].strip()}", log)
         if not (built := engine.find_image(tag)):
             raise Unavailable(f"Docker ended the build of {tag} without an image.", log)
