@@ -1,6 +1,7 @@
 """Each way in which a real adapter can go wrong is caught, and the other probes still run."""
 
 import json
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -48,5 +49,6 @@ def test_each_failure_says_what_happened(cell):
 def test_a_flood_is_folded_and_no_process_is_left(cell, project):
     (record,) = project.records()
     assert len(json.dumps(json.loads(record.read_text())["log"])) < 100_000
-    commands = [file.read_bytes() for file in Path("/proc").glob("[0-9]*/cmdline")]
-    assert not [command for command in commands if command == b"sleep\x00987.654\x00"]
+    for file in Path("/proc").glob("[0-9]*/cmdline"):
+        with suppress(OSError):  # Other processes come and go.
+            assert file.read_bytes() != b"sleep\x00987.654\x00"
