@@ -23,23 +23,16 @@ def repro(
 ) -> None:
     """Write each failed probe on record as a standalone script; with --probe, any probe."""
     from gpumatrix import storage
-    from gpumatrix.matrix import selectors
     from gpumatrix.matrix.model import slug
     from gpumatrix.probes import suite
-    from gpumatrix.records.outcome import outcomes
-    from gpumatrix.records.store import Store, trials_folder
+    from gpumatrix.records.store import trials_folder
     from gpumatrix.repro.script import script
 
     folder = shared.results_folder(matrix, results)
-    stores = (
-        Store(f, lambda text: print(text, file=sys.stderr)) for f in (folder, trials_folder(folder))
-    )
-    found = [outcome for store in stores for outcome in outcomes(store.records())]
-    if not found:
-        raise BadInput(f"{folder} holds no records; `gpumatrix run` writes them.")
+    found = shared.recorded_outcomes(only, folder, trials_folder(folder))
     probes = {probe.id: probe for probe in suite.select(Tier.STRESS, patterns or [])}
     written = []
-    for outcome in selectors.select(found, only or []):
+    for outcome in found:
         for result in outcome.probes:
             if result.id in probes and (result.status.failed or (patterns and result.device)):
                 path = out / slug(outcome.id) / f"{slug(result.id)}.py"

@@ -1,13 +1,11 @@
 """Commands that only read: plan, table and probes."""
 
-import sys
 from enum import StrEnum
 from typing import Annotated
 
 from typer import Option
 
 from gpumatrix.cli import shared
-from gpumatrix.errors import BadInput
 from gpumatrix.outcomes import Tier
 
 
@@ -42,17 +40,10 @@ def table(
     as_json: shared.Json = False,
 ) -> None:
     """Print the support table, from the records alone."""
-    from gpumatrix.matrix import selectors
-    from gpumatrix.records.outcome import outcomes
-    from gpumatrix.records.store import Store
     from gpumatrix.reports import data
     from gpumatrix.reports import table as tables
 
-    folder = shared.results_folder(matrix, results)
-    found = outcomes(Store(folder, lambda text: print(text, file=sys.stderr)).records())
-    if not found:
-        raise BadInput(f"{folder} holds no records; `gpumatrix run` writes them.")
-    found = selectors.select(found, only or [])
+    found = shared.recorded_outcomes(only, shared.results_folder(matrix, results))
     if as_json or form == Format.JSON:
         shared.print_json({"cells": [data.cell_json(outcome) for outcome in found]})
     else:

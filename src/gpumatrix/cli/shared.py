@@ -1,16 +1,19 @@
 """Options and steps that several commands share."""
 
 import json
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from gpumatrix.errors import BadInput
 from gpumatrix.options import RuntimeChoice
 from gpumatrix.outcomes import Tier
 
 if TYPE_CHECKING:
     from gpumatrix.matrix.model import Cell
+    from gpumatrix.records.outcome import Outcome
     from gpumatrix.workspace import Workspace
 
 MATRIX = Path("matrix.yaml")
@@ -56,6 +59,18 @@ def open_workspace(
     lock_folder = locks or matrix.parent / "images" / "locks"
     workspace = Workspace(loaded, results_folder(matrix, results), lock_folder)
     return workspace, selectors.select(loaded.cells, only or [])
+
+
+def recorded_outcomes(only: list[str] | None, folder: Path, *others: Path) -> list["Outcome"]:
+    """The selected outcomes of a results folder, and of any others read beside it."""
+    from gpumatrix.matrix import selectors
+    from gpumatrix.records.outcome import outcomes
+    from gpumatrix.records.store import Store
+
+    stores = (Store(each, lambda text: print(text, file=sys.stderr)) for each in (folder, *others))
+    if not (found := [outcome for store in stores for outcome in outcomes(store.records())]):
+        raise BadInput(f"{folder} holds no records; `gpumatrix run` writes them.")
+    return selectors.select(found, only or [])
 
 
 def print_json(document: object) -> None:

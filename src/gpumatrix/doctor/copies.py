@@ -10,6 +10,7 @@ from pathlib import Path
 from gpumatrix import knowledge, processes
 from gpumatrix.build.pythons import Python
 from gpumatrix.probes.worker import inventory
+from gpumatrix.runtimes.driver_files import loader_cache
 
 _SYSTEM_FOLDERS = ("usr/local/cuda*/lib64", "usr/local/cuda*/compat", "usr/local/nvidia/lib64")
 _REMOVAL = {
@@ -71,8 +72,7 @@ def _reachable(python: Python) -> set[str]:
     folders += map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
     folders += [folder for pattern in _SYSTEM_FOLDERS for folder in root.glob(pattern)]
     files = [str(file) for folder in folders for file in folder.glob("lib*.so*")]
-    if ldconfig := shutil.which("ldconfig", path=f"{os.environ.get('PATH')}:/sbin:/usr/sbin"):
-        files += re.findall(r"=> (/.*)", processes.run([ldconfig, "-p"], timeout=30).stdout)
+    files += re.findall(r"=> (/.*)", loader_cache())
     return gpu_libraries(files)
 
 

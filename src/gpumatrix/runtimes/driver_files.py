@@ -16,13 +16,17 @@ _COMPUTE_LIBRARY = re.compile(
 )
 
 
+def loader_cache() -> str:
+    """What `ldconfig -p` prints. An ordinary user's PATH may lack the program."""
+    ldconfig = shutil.which("ldconfig", path=f"{os.environ.get('PATH')}:/sbin:/usr/sbin")
+    return processes.run([ldconfig, "-p"], timeout=30).stdout if ldconfig else ""
+
+
 @cache
 def libraries(driver: str) -> dict[str, Path]:
     """The driver's libraries by name. Their folder may hold libc or cuDNN too, so it won't do."""
     folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *_USUAL_FOLDERS]
-    if ldconfig := shutil.which("ldconfig", path=f"{os.environ.get('PATH')}:/sbin:/usr/sbin"):
-        listing = processes.run([ldconfig, "-p"], timeout=30).stdout
-        folders[:0] = re.findall(r"libcuda\.so\.1 \(.*64.*\) => (.*)/", listing)
+    folders[:0] = re.findall(r"libcuda\.so\.1 \(.*64.*\) => (.*)/", loader_cache())
     found = [file for folder in folders if folder for file in Path(folder).glob("libcuda.so.1")]
     # A toolkit's stub and compat copies have that name too, but not the kernel module's version.
     real = [file.resolve() for file in found if file.resolve().name == f"libcuda.so.{driver}"]
