@@ -8,8 +8,13 @@ from gpumatrix import versions
 from gpumatrix.probes.model import Probe
 
 FORWARD_ONLY = ("cupy", "onnxruntime")
+_IN_JULIA = ("flux", "knet")
 _HALVES = ("float16", "bfloat16")
 _SUMMING = ("matmul", "convolution", "attention")
+_AVERAGING = (
+    *("batchnorm", "layernorm", "groupnorm", "softmax", "recurrent"),
+    *("reduction", "kind=average"),
+)
 
 
 @dataclass(frozen=True)
@@ -23,6 +28,26 @@ class Gap:
 def _gap(reason: str, *when: str) -> Gap:
     return Gap(reason, when)
 
+
+def _huge(*kernels: str) -> list[str]:
+    return [f"huge kernel={kernel}" for kernel in kernels]
+
+
+_JULIA = [
+    _gap("The companion frameworks are Python's.", "companion"),
+    _gap(
+        "Julia does not sum half precision in float32.",
+        *(f"{name} {half}" for name in (*_SUMMING, *_AVERAGING) for half in _HALVES),
+        *(f"{name} bfloat16" for name in ("loss", "huge_volume")),
+    ),
+    _gap("Its layers have no channels-last layout.", "channels_last"),
+    _gap("It has no int8 or float8 products.", "matmul int8", "matmul float8_e4m3fn"),
+    _gap("It has no solvers, sparse products or FFTs.", "solve", "factor", "sparse", "fft"),
+    _gap("It has no autocast, or choice of attention back end.", "autocast", "backend"),
+    _gap("It captures no graphs, and has no compiler but Julia's.", "graph", "compile"),
+    _gap("It has no all-reduce within one process.", "allreduce"),
+    _gap("Its search for a convolution algorithm cannot be switched off.", "gpu search=False"),
+]
 
 GAPS: dict[str, list[Gap]] = {
     "torch": [],
@@ -73,11 +98,26 @@ GAPS: dict[str, list[Gap]] = {
             "cuDNN has no such operation.",
             *("solve", "factor", "sparse", "fft", "sort", "topk", "scan", "gather", "scatter"),
             *("random", "allreduce", "concatenate_and_roll", "function=argmax"),
+            *_huge("fill", "range", "scan-down", "scan-across", "scan-flat", "argmax"),
         ),
         _gap("cuDNN has no autocast, and no compiler for programs.", "autocast", "compile"),
         _gap("cuDNN's attention is for half precision.", "attention float32", "backend=plain"),
         _gap("cuDNN compiles no float64 kernels.", "kernel float64", "function=exp float64"),
-        _gap("cuDNN's tensor descriptors end at 2^31 elements.", "huge"),
+        _gap(
+            "cuDNN has this in its imperative API, which ends at 2^31 elements.",
+            *_huge("transpose", "sum-down", "sum-across", "sum-all", "softmax"),
+        ),
+    ],
+    "flux": [*_JULIA, _gap("The exact GELU has no bfloat16 method.", "function=gelu bfloat16")],
+    "knet": [
+        *_JULIA,
+        _gap("Knet has no bfloat16.", "bfloat16"),
+        _gap("Knet has no layer norm, group norm or scatter.", "layernorm", "groupnorm", "scatter"),
+        _gap("AutoGrad has no gradient for this.", "sort", "topk", "scan float32", "scan float64"),
+        _gap(
+            "Knet has no grouped convolution on the CPU.",
+            *(f"cpu convolution groups={groups}" for groups in (4, 8, 32)),
+        ),
     ],
 }
 
@@ -89,13 +129,16 @@ _GPU_FEATURES |= {"matmul int8": "7.5"}
 def traits(probe: Probe) -> set[str]:
     """Its id, operation and dtypes, each mode's name, and name=value for modes and params."""
     settings = (f"{name}={value}" for name, value in {**probe.params, **probe.mode}.items())
-    return {probe.id, probe.operation, probe.dtype, probe.result_dtype, *probe.mode, *settings}
+    operation = probe.operation if isinstance(probe.operation, str) else ""
+    return {probe.id, operation, probe.dtype, probe.result_dtype, *probe.mode, *settings}
 
 
 def lack(framework: str, probe: Probe, capability: str | None) -> str:
     """Why the probe does not apply; empty if it does. `capability` is None on the CPU."""
     if probe.mode.get("companion") == framework:
         return "The companion is this framework itself."
+    if framework in _IN_JULIA and not isinstance(probe.operation, str):
+        return "Its operation is written in Python."
     present = traits(probe) | {"cpu" if capability is None else "gpu"}
     for gap in GAPS[framework]:
         if any(present >= set(needed.split()) for needed in gap.when):

@@ -31,7 +31,7 @@ class Needs:
 @dataclass(frozen=True, eq=False)
 class Probe:
     id: str
-    operation: str
+    operation: str | Callable[..., Any]  # A function gets the adapter's operations first.
     reference: Callable[..., Result]  # Called with the inputs, in float64, and `params`.
     inputs: Mapping[str, Input]
     dtype: str = "float32"
@@ -47,6 +47,11 @@ class Probe:
     view: Callable[[dict[str, Array]], dict[str, Array]] | None = None
     bound: float | None = None
     time_limit: float = 120
+    origin: str = ""  # A hash of the user's file that defines it.
+
+    @property
+    def operation_name(self) -> str:
+        return self.operation if isinstance(self.operation, str) else self.operation.__name__
 
     @property
     def family(self) -> str:

@@ -2,14 +2,24 @@
 
 import importlib
 import pkgutil
-from collections.abc import Sequence
-from fnmatch import fnmatchcase
+from collections.abc import Iterable, Sequence
 from functools import cache
+from typing import Protocol, TypeVar
 
 from gpumatrix.errors import BadInput, suggest
-from gpumatrix.outcomes import ESSENTIAL_FAMILIES, Tier
+from gpumatrix.outcomes import ESSENTIAL_FAMILIES, Tier, matches
 from gpumatrix.probes import cases
 from gpumatrix.probes.model import Probe
+
+
+class Tiered(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def tier(self) -> Tier: ...
+
+
+Item = TypeVar("Item", bound=Tiered)
 
 
 @cache
@@ -23,21 +33,25 @@ def all_probes() -> tuple[Probe, ...]:
     )
 
 
-def matches(probe_id: str, pattern: str) -> bool:
-    """A glob over ids; a bare family name stands for all of its probes."""
-    return fnmatchcase(probe_id, pattern) or probe_id.partition("/")[0] == pattern
-
-
-def select(tier: Tier, patterns: Sequence[str] = ()) -> list[Probe]:
-    in_tier = [probe for probe in all_probes() if tier.includes(probe.tier)]
+def choose(among: Sequence[Item], tier: Tier, patterns: Sequence[str]) -> list[Item]:
+    in_tier = [probe for probe in among if tier.includes(probe.tier)]
     for pattern in patterns:
         if any(matches(probe.id, pattern) for probe in in_tier):
             continue
-        if higher := [probe.tier for probe in all_probes() if matches(probe.id, pattern)]:
+        if higher := [probe.tier for probe in among if matches(probe.id, pattern)]:
             raise BadInput(f"--probe {pattern}: these probes need --tier {higher[0]}")
-        names = {p.id if "/" in pattern and "*" not in pattern else p.family for p in all_probes()}
-        advice = suggest(pattern.removesuffix("/*"), sorted(names))
-        if len(advice) > 400:
-            advice = "`gpumatrix probes` lists them"
-        raise BadInput(f"--probe {pattern}: no probe matches; {advice}")
+        raise no_match(pattern, [probe.id for probe in among])
     return [p for p in in_tier if not patterns or any(matches(p.id, glob) for glob in patterns)]
+
+
+def no_match(pattern: str, ids: Iterable[str]) -> BadInput:
+    exact = "/" in pattern and "*" not in pattern
+    names = {probe if exact else probe.partition("/")[0] for probe in ids}
+    advice = suggest(pattern.removesuffix("/*"), sorted(names))
+    if len(advice) > 400:
+        advice = "`gpumatrix probes` lists them"
+    return BadInput(f"--probe {pattern}: no probe matches; {advice}")
+
+
+def select(tier: Tier, patterns: Sequence[str] = ()) -> list[Probe]:
+    return choose(all_probes(), tier, patterns)

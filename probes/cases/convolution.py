@@ -30,6 +30,7 @@ CONVOLUTIONS: dict[str, tuple[Shape, Shape, dict[str, Any]]] = {
     "2d-tiny": ((1, 1, 4, 4), (1, 1, 1, 1), {}),
     "2d-pointwise": ((4, 32, 9, 9), (16, 32, 1, 1), {}),
     "2d-5x5": ((4, 8, 14, 14), (16, 8, 5, 5), {}),
+    "2d-7x7": ((4, 8, 16, 16), (16, 8, 7, 7), {}),
     "2d-stem": ((2, 3, 37, 41), (16, 3, 7, 7), {"stride": 2, "padding": 3}),
     "2d-odd-channels": ((3, 5, 11, 13), (7, 5, 3, 2), {}),
     "2d-strided": ((4, 16, 15, 17), (24, 16, 3, 3), {"stride": 2, "padding": 1}),
@@ -109,7 +110,11 @@ _EVERY_LAYOUT = [
 
 PROBES = [
     convolution("2d", tier=CORE),
-    *(convolution(case) for case in CONVOLUTIONS if case != "2d"),
+    *(convolution(case) for case in CONVOLUTIONS if case not in ("2d", "2d-5x5")),
+    # cuDNN's Winograd kernel for 5x5 keeps three digits of float32. Whether a search picks it is
+    # a matter of timing, so that size is probed only where no search can.
+    convolution("2d-5x5", search=False),
+    convolution("2d-5x5", F64, search=True),
     *(convolution(case, channels_last=True) for case in _EVERY_LAYOUT),
     *(convolution(case, F16, channels_last=True) for case in _EVERY_LAYOUT),
     *(
@@ -122,7 +127,7 @@ PROBES = [
     *(convolution(case, F64) for case in ("2d", "3d")),
     *(
         convolution(case, dtype, search=search)
-        for case, dtype in [("2d-tiny", F32), ("2d-5x5", F32), ("2d-wide", F16), ("3d", F32)]
+        for case, dtype in [("2d-tiny", F32), ("2d-7x7", F32), ("2d-wide", F16), ("3d", F32)]
         for search in (True, False)
     ),
     *(pool(kind, "2d", tier=CORE) for kind in ("max", "average")),

@@ -26,15 +26,16 @@ def rerun(probe: Probe, name: str, gpus: int = 0, **mode: Any) -> Probe:
 
 
 def lenet(**mode: Any) -> Probe:
+    """Its filters are 7x7 and 3x3: see the 5x5 convolutions for why."""
     steps = 3
     inputs = {
         "x": normal(16, 1, 28, 28),
         "labels": integers(16, low=0, high=9, dtype="int32"),
-        "w1": normal(6, 1, 5, 5, scale=0.2),
+        "w1": normal(6, 1, 7, 7, scale=0.15),
         "b1": normal(6, scale=0.1),
-        "w2": normal(16, 6, 5, 5, scale=0.1),
+        "w2": normal(16, 6, 3, 3, scale=0.15),
         "b2": normal(16, scale=0.1),
-        "w3": normal(400, 84, scale=0.05),
+        "w3": normal(576, 84, scale=0.05),
         "w4": normal(84, 10, scale=0.1),
     }
     return Probe(

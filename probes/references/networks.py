@@ -56,7 +56,7 @@ def lenet(x: Array, labels: Array, steps: int, rate: float, **weights: Array) ->
     totals = {name: 0 * weight for name, weight in weights.items()}
     for _ in range(steps):
         chain = _Chain(x, {name: weights[name] - rate * totals[name] for name in weights})
-        for layer, padding in (("1", 2), ("2", 0)):
+        for layer, padding in (("1", 3), ("2", 0)):
             chain.apply(convolution, {"w": f"w{layer}", "b": f"b{layer}"}, padding=padding)
             chain.apply(elementwise, function="tanh")
             chain.apply(pooling, kind="average", window=2, stride=2)

@@ -69,15 +69,19 @@ def describe_file(file: str) -> dict[str, str]:
     return facts
 
 
+def cudnn_version(library: ctypes.CDLL) -> tuple[int, int, int]:
+    library.cudnnGetVersion.restype = ctypes.c_size_t
+    code = library.cudnnGetVersion()
+    major, rest = divmod(code, 10000 if code >= 90000 else 1000)
+    return major, rest // 100, rest % 100
+
+
 def _own_version(name: str, file: str) -> str:
     """Ask a library that is loaded already, where asking loads nothing more."""
     library = ctypes.CDLL(file, mode=os.RTLD_NOLOAD | os.RTLD_LAZY)
     # libcudnn.so.9 only forwards, and would answer with the version of libcudnn_graph.
     if name == "cudnn_graph" or (name == "cudnn" and ".so.9" not in file):
-        library.cudnnGetVersion.restype = ctypes.c_size_t
-        code = library.cudnnGetVersion()
-        major, rest = divmod(code, 10000 if code >= 90000 else 1000)
-        return f"{major}.{rest // 100}.{rest % 100}"
+        return ".".join(map(str, cudnn_version(library)))
     if name == "nvrtc":
         major, minor = ctypes.c_int(), ctypes.c_int()
         library.nvrtcVersion(ctypes.byref(major), ctypes.byref(minor))
@@ -97,15 +101,18 @@ def _describe_loaded(file: str) -> dict[str, str]:
     return facts
 
 
-def mapped_files(process: str = "self") -> list[str]:
-    maps = Path("/proc", process, "maps").read_text(errors="replace")
+def memory_map(process: str = "self") -> str:
+    return Path("/proc", process, "maps").read_text(errors="replace")
+
+
+def libraries_in(maps: str) -> list[str]:
     paths = {line[line.index("/") :] for line in maps.splitlines() if ".so" in line and "/" in line}
     files = {path.replace(" (deleted)", "") for path in paths}
     return sorted(file for file in files if LIBRARY_FILE.fullmatch(os.path.basename(file)))
 
 
 def loaded() -> list[dict[str, Any]]:
-    return [_describe_loaded(file) for file in mapped_files()]
+    return [_describe_loaded(file) for file in libraries_in(memory_map())]
 
 
 def packages() -> dict[str, str]:

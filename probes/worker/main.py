@@ -19,7 +19,7 @@ from .events import Events
 if TYPE_CHECKING:
     from .adapters.base import Adapter
 
-_PR_SET_PDEATHSIG = 1
+PR_SET_PDEATHSIG = 1
 _GRACE_SECONDS = 20
 _COLD = "--cold"
 # These start threads as they are imported, and a fork would lose them.
@@ -53,7 +53,7 @@ def main(folder: Path) -> None:
 
 
 def _die_with_parent() -> None:
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+    ctypes.CDLL(None).prctl(PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _load(job: dict[str, Any]) -> Adapter:

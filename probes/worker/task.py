@@ -27,6 +27,7 @@ class Task:
     gradients: list[str]
     mode: dict[str, Any]
     time_limit: float
+    source: str = ""  # Defines the operation, where that is one of the user's own.
 
 
 class Unsupported(Exception):

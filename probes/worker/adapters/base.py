@@ -54,9 +54,14 @@ def forward(operations: Any, task: Task) -> Call:
 
     `operations` has a method for each one, which takes the inputs and params as keywords.
     """
-    operation = getattr(operations, task.operation, None) or functools.partial(
-        getattr(composites, task.operation), operations
-    )
+    if task.source:
+        defined: dict[str, Any] = {}
+        exec(compile(task.source, f"<{task.id}>", "exec"), defined)
+        operation = functools.partial(defined[task.operation], operations)
+    else:
+        operation = getattr(operations, task.operation, None) or functools.partial(
+            getattr(composites, task.operation), operations
+        )
 
     def call(inputs: dict[str, Tensor]) -> dict[str, Tensor]:
         result = operation(**inputs, **task.params)

@@ -36,7 +36,7 @@ def lenet(
 ) -> dict[str, Tensor]:
     def loss(own: dict[str, Tensor]) -> dict[str, Tensor]:
         h = x
-        for layer, padding in (("1", 2), ("2", 0)):
+        for layer, padding in (("1", 3), ("2", 0)):
             h = ops.convolution(h, own[f"w{layer}"], own[f"b{layer}"], padding=padding)
             h = ops.pooling(ops.elementwise(h, "tanh"), "average", window=2, stride=2)
         h = ops.matmul(ops.reshape(h, (x.shape[0], own["w3"].shape[0])), own["w3"])

@@ -11,7 +11,6 @@ from .library import TYPES, CudnnError, Descriptor, call, handle, scalar
 from .memory import Memory
 from .tensor import Tensor
 
-_CROSS_CORRELATION = 1
 _MOST_ALGORITHMS = 16
 _POOLING = {"max": 0, "average": 1}
 
@@ -37,7 +36,7 @@ class Convolution:
     def __init__(self, like: Tensor, groups: int, mode: dict[str, Any], *axes: list[int]) -> None:
         """`axes` are the padding, stride and dilation of each spatial axis."""
         compute = library.compute_type(like.dtype)
-        settings = len(axes[0]), *axes, _CROSS_CORRELATION, compute
+        settings = len(axes[0]), *axes, library.CROSS_CORRELATION, compute
         self._how = Descriptor("Convolution", "SetConvolutionNdDescriptor", *settings)
         self._search, self._dtype = mode.get("search"), like.dtype
         call("SetConvolutionGroupCount", self._how, groups)

@@ -21,7 +21,9 @@ _KINDS: dict[str, tuple[int, Any]] = {
     "dtype": (1, ctypes.c_int),
     "bool": (2, ctypes.c_bool),
     "int": (3, ctypes.c_int64),
+    "float": (4, ctypes.c_float),
     "address": (6, ctypes.c_void_p),
+    "convolution": (7, ctypes.c_int),
     "heuristic": (8, ctypes.c_int),
     "pointwise": (14, ctypes.c_int),
     "descriptor": (15, ctypes.c_void_p),
@@ -47,6 +49,8 @@ _POINTWISE = {
     "softplus": 105,
     "erf": 20,
     "at_least": 303,
+    "less": 304,
+    "and": 400,
     "index": 501,
     "select": 601,
 }
@@ -163,11 +167,21 @@ class Graph:
         self.add(22, {1610: x, 1611: y, 1612: how})
         return y
 
-    def matmul(self, a: Node, b: Node, dtype: str = "float32") -> Node:
+    def matmul(self, a: Node, b: Node, dtype: str = "float32", **lengths: Node) -> Node:
+        """`lengths` may give the m, n or k that holds for each batch."""
         y = self._node((*a.shape[:-1], b.shape[-1]), dtype)
-        self.add(
-            19, {1520: a, 1521: b, 1522: y, 1523: Backend(18, {1500: ("dtype", TYPES[dtype][0])})}
-        )
+        how = Backend(18, {1500: ("dtype", TYPES[dtype][0])})
+        overrides = {1525 + "mnk".index(side): node for side, node in lengths.items()}
+        self.add(19, {1520: a, 1521: b, 1522: y, 1523: how, **overrides})
+        return y
+
+    def convolution(self, x: Node, w: Node, padding: Sequence[int]) -> Node:
+        """With a stride of 1, and a padding that keeps the size."""
+        y, ones = self._node((x.shape[0], w.shape[0], *x.shape[2:])), [1] * len(padding)
+        axes = {102: ones, 103: ones, 104: padding, 105: padding, 106: len(padding)}
+        how = {100: ("dtype", 0), 101: ("convolution", library.CROSS_CORRELATION)}
+        described = Backend(1, {**how, **{n: ("int", value) for n, value in axes.items()}})
+        self.add(10, {700: ("float", 1), 701: ("float", 0), 702: described, 703: w, 704: x, 705: y})
         return y
 
     def transposed(self, x: Node, dtype: str) -> Node:

@@ -10,7 +10,7 @@ import threading
 from pathlib import Path
 from typing import Any, Iterator, Sequence
 
-from ... import driver
+from ... import driver, inventory
 
 # cudnnDataType_t, and the size of an element.
 TYPES = {
@@ -24,6 +24,7 @@ TYPES = {
     "bool": (11, 1),
     "float8_e4m3fn": (12, 1),
 }
+CROSS_CORRELATION = 1
 _DEFAULT_MATH, _TENSOR_OP_MATH, _FMA_MATH = 0, 1, 3
 _thread = threading.local()
 
@@ -51,15 +52,12 @@ def load() -> ctypes.CDLL:
             failures.append(error)
         else:
             library.cudnnGetErrorString.restype = ctypes.c_char_p
-            library.cudnnGetVersion.restype = ctypes.c_size_t
             return library
     raise failures[0]
 
 
 def version() -> tuple[int, int, int]:
-    code = load().cudnnGetVersion()
-    major, rest = divmod(code, 10000 if code >= 90000 else 1000)
-    return major, rest // 100, rest % 100
+    return inventory.cudnn_version(load())
 
 
 def call(function: str, *arguments: Any) -> None:

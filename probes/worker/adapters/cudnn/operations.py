@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..base import Call
-from . import attention, convolution, normalization, pointwise, recurrent, tensor
+from . import attention, convolution, huge, normalization, pointwise, recurrent, tensor
 from .graph import Graph, Node
 from .library import call, handle, scalar
 from .tensor import Tensor
@@ -23,6 +23,7 @@ class Operations:
     batchnorm = staticmethod(normalization.batchnorm)
     elementwise = staticmethod(pointwise.elementwise)
     groupnorm = staticmethod(normalization.groupnorm)
+    huge = staticmethod(huge.huge)
     layernorm = staticmethod(normalization.layernorm)
     pooling = staticmethod(convolution.pooling)
     reshape = staticmethod(Tensor.reshaped)

@@ -23,6 +23,10 @@ class JaxAdapter(Adapter):
         os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
         if frugal:
             os.environ.setdefault("XLA_PYTHON_CLIENT_ALLOCATOR", "platform")
+            # XLA would time every algorithm, which takes minutes at the stress tier's sizes.
+            os.environ["XLA_FLAGS"] = (
+                f"--xla_gpu_autotune_level=0 {os.environ.get('XLA_FLAGS', '')}"
+            )
         if device == "cpu":
             jax.config.update("jax_platforms", "cpu")
         return "cpu" if jax.default_backend() == "cpu" else "gpu"
@@ -54,8 +58,8 @@ class JaxAdapter(Adapter):
             return call
         options = {}
         if jax.default_backend() != "cpu":
-            if mode.get("search") is False:
-                options["xla_gpu_autotune_level"] = 0
+            if "search" in mode:
+                options["xla_gpu_autotune_level"] = 4 if mode["search"] else 0
             if mode.get("graph"):  # XLA captures only longer runs of kernels unless it is told.
                 options["xla_gpu_graph_min_graph_size"] = 1
         compiled: list[Call] = []
