@@ -6,6 +6,8 @@ import nox
 
 from gpumatrix.nox import add_sessions
 
+GPUMATRIX = (sys.executable, "-m", "gpumatrix")
+README_TABLE = ("table", "--inject=README.md", "--only=base=offline-base*", "--no-notes")
 QUICK = ".gpumatrix/quick"
 PYPROJECT = nox.project.load_toml("pyproject.toml")
 
@@ -18,28 +20,52 @@ add_sessions(
 )
 
 
+@nox.session(default=False, venv_backend="none")
+def check(session: nox.Session) -> None:
+    """Check an upgrade: `-- --only framework=jax --to cudnn=9.19`."""
+    session.run(*GPUMATRIX, "check", *session.posargs)
+
+
+@nox.session(default=False, venv_backend="none")
+def publish(session: nox.Session) -> None:
+    """Write the site, and the table in the README."""
+    session.run(*GPUMATRIX, "publish", *session.posargs)
+    session.run(*GPUMATRIX, *README_TABLE)
+
+
 def install(session: nox.Session, group: str) -> None:
     tools = nox.project.dependency_groups(PYPROJECT, group)
-    session.install("--system-certs", "--editable=.", *tools)
+    session.install("--system-certs", "--editable=.[kubernetes,slurm]", *tools)
 
 
 @nox.session(default=False)
 def tests(session: nox.Session) -> None:
     """Run the tests. `-- -m "not slow"` leaves out those with real frameworks and images."""
     install(session, "test")
-    session.run("pytest", *session.posargs)
+    session.run("pytest", "--ignore=tests/clusters", "-n2", "--dist=loadgroup", *session.posargs)
 
 
-@nox.session(default=False, venv_backend="none")
+@nox.session(default=False)
+def clusters(session: nox.Session) -> None:
+    """Test remote Docker, Slurm and Kubernetes against real servers. Needs root."""
+    install(session, "test")
+    session.run("pytest", "tests/clusters", *session.posargs)
+
+
+@nox.session(default=False)
 def bench(session: nox.Session) -> None:
-    """Time the probe suite in one cell: `-- --only framework=torch,version=2.11`."""
-    session.run(sys.executable, "bench/probe_speed.py", *session.posargs)
+    """Run the benchmarks, or one with its options: `-- probe --only framework=jax`."""
+    install(session, "test")
+    name, *options = session.posargs or [""]
+    for each in [name] if name else ["fill", "start", "publish"]:
+        session.run("python", f"bench/{each}_speed.py", *options)
 
 
 @nox.session(default=False)
 def lint(session: nox.Session) -> None:
-    """Check style with ruff, and types with mypy."""
+    """Check style with ruff, types with mypy, and the README's table."""
     install(session, "lint")
     session.run("ruff", "check", ".")
     session.run("ruff", "format", "--check", ".")
     session.run("mypy")
+    session.run("gpumatrix", *README_TABLE, "--check")

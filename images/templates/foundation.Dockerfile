@@ -10,14 +10,7 @@ RUN apt-get update \
     {{ system_packages | join(" ") }} \
  && rm -rf /var/lib/apt/lists/*
 {% endif %}
-{% if copies_python %}
-
-# The base image lacks this Python, so uv supplied it.
-COPY python/ /opt/python/
-{% endif %}
-
-RUN {{ [python, "-m", "venv", "--without-pip", prefix] | tojson }}
-ENV VIRTUAL_ENV={{ prefix }} PATH={{ prefix }}/bin:$PATH
+{{ language -}}
 {% if user %}
 USER {{ user }}
 {% endif %}

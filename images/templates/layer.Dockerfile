@@ -1,6 +1,6 @@
 
-# {{ layer.title }}, unpacked from these locked wheels:
-{% for pin in layer.pins %}
+# {{ title }}, unpacked from these locked wheels:
+{% for pin in pins %}
 #   {{ pin.name }}=={{ pin.version }}
 {% endfor %}
-COPY {{ layer.name }}/ {{ prefix }}/
+COPY {{ name }}/ {{ prefix }}/

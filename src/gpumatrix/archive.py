@@ -5,9 +5,11 @@ import stat
 import tarfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 _CHUNK = 1 << 20
+_END = bytes(2 * tarfile.BLOCKSIZE)
 
 
 @dataclass(frozen=True)
@@ -16,14 +18,26 @@ class Member:
     content: Path | bytes
     executable: bool = False  # For bytes; a file keeps its own bit.
 
+    @cached_property
+    def header(self) -> tuple[bytes, int]:
+        """With the size of what follows it."""
+        info = _header(self)
+        return info.tobuf(tarfile.PAX_FORMAT), info.size
 
-def members_of(folder: Path, prefix: str, follow_links: bool = False) -> Iterator[Member]:
-    yield Member(prefix, folder.resolve())
-    for path in sorted(folder.iterdir()):
-        if path.is_dir() and (follow_links or not path.is_symlink()):
-            yield from members_of(path, f"{prefix}/{path.name}", follow_links)
-        else:
-            yield Member(f"{prefix}/{path.name}", path.resolve() if follow_links else path)
+
+def members_of(path: Path, name: str, follow_links: bool = False) -> Iterator[Member]:
+    """A file or a folder, and all that is in it."""
+    yield Member(name, path.resolve())
+    if path.is_dir():
+        yield from _contents(path, name, follow_links)
+
+
+def _contents(folder: Path, prefix: str, follow_links: bool) -> Iterator[Member]:
+    for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+        name, path = f"{prefix}/{entry.name}", folder / entry.name
+        yield Member(name, path.resolve() if follow_links and entry.is_symlink() else path)
+        if entry.is_dir(follow_symlinks=follow_links):
+            yield from _contents(path, name, follow_links)
 
 
 def _header(member: Member) -> tarfile.TarInfo:
@@ -43,17 +57,29 @@ def _header(member: Member) -> tarfile.TarInfo:
     return info
 
 
+def header_of(name: str, size: int) -> bytes:
+    """For a file whose content the caller streams, in whole blocks."""
+    info = tarfile.TarInfo(name)
+    info.size = size
+    return info.tobuf(tarfile.PAX_FORMAT)
+
+
+def size_of(members: Iterable[Member]) -> int:
+    headers = (member.header for member in members)
+    return sum(len(head) + size + -size % tarfile.BLOCKSIZE for head, size in headers) + len(_END)
+
+
 def _pieces(members: Iterable[Member]) -> Iterator[bytes]:
     for member in members:
-        info = _header(member)
-        yield info.tobuf(tarfile.PAX_FORMAT)
+        head, size = member.header
+        yield head
         if isinstance(member.content, bytes):
             yield member.content
-        elif info.size:
-            with member.content.open("rb") as file:
+        elif size:
+            with member.content.open("rb", buffering=0) as file:
                 yield from iter(lambda: file.read(_CHUNK), b"")
-        yield bytes(-info.size % tarfile.BLOCKSIZE)
-    yield bytes(2 * tarfile.BLOCKSIZE)
+        yield bytes(-size % tarfile.BLOCKSIZE)
+    yield _END
 
 
 def stream(members: Iterable[Member]) -> Iterator[bytes]:

@@ -1,10 +1,7 @@
 """The connection to a Docker engine, and the containers that gpumatrix owns on it."""
 
-import os
-import socket
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Any
 
 import docker
@@ -14,12 +11,12 @@ import urllib3
 from docker.models.containers import Container
 from docker.models.images import Image
 
-from gpumatrix import processes
+from gpumatrix import owner, processes
 from gpumatrix.errors import Unavailable
 
 LABEL = "org.gpumatrix.managed"
 REPOSITORY = "gpumatrix"
-_OWNER = "org.gpumatrix.owner"
+OWNER = "org.gpumatrix.owner"
 # Committing a layer of several gigabytes is one silent request.
 _PATIENCE = 1800
 _FAILURES = (docker.errors.DockerException, requests.RequestException, urllib3.exceptions.HTTPError)
@@ -35,24 +32,11 @@ def doing(what: str) -> Iterator[None]:
         raise Unavailable(f"Docker could not {what}: {' '.join(str(said).split())}") from error
 
 
-def _process_identity(pid: int) -> str | None:
-    """A process's id and start time, which no later process shares."""
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return None
-    return None if state == "Z" else f"{pid}:{fields[18]}"
-
-
-def _machine() -> str:
-    return f"{socket.gethostname()}:{os.stat('/proc/self/ns/pid').st_ino}"
-
-
 class Engine:
-    def __init__(self) -> None:
+    def __init__(self, connect: Callable[..., docker.DockerClient] = docker.from_env) -> None:
         with doing("be reached"):
-            version = docker.from_env(timeout=10).api.api_version
-            self.client = docker.from_env(timeout=_PATIENCE, version=version, max_pool_size=64)
+            version = connect(timeout=10).api.api_version
+            self.client = connect(timeout=_PATIENCE, version=version, max_pool_size=64)
 
     def find_image(self, name: str) -> Image | None:
         with doing(f"inspect {name}"), suppress(docker.errors.ImageNotFound):
@@ -77,7 +61,7 @@ class Engine:
                 use_config_proxy=False,
                 log_config=docker.types.LogConfig(type="none"),
                 healthcheck={"test": ["NONE"]},
-                labels={_OWNER: f"{_machine()} {_process_identity(os.getpid())}"},
+                labels={OWNER: owner.this_run()},
                 **options,
             )
         with processes.stopped_by(lambda: _remove(container)), doing("run a container"):
@@ -94,13 +78,10 @@ class Engine:
     def reap(self) -> int:
         """Remove the containers of this machine's runs that were killed."""
         with doing("list containers"):
-            ours = self.client.containers.list(all=True, sparse=True, filters={"label": _OWNER})
-        orphans = []
-        for container in ours:
-            machine, _, process = container.attrs["Labels"][_OWNER].partition(" ")
-            if machine == _machine() and _process_identity(int(process.split(":")[0])) != process:
-                orphans.append(container)
-                _remove(container)
+            ours = self.client.containers.list(all=True, sparse=True, filters={"label": OWNER})
+        orphans = [each for each in ours if owner.has_ended(each.attrs["Labels"][OWNER])]
+        for container in orphans:
+            _remove(container)
         return len(orphans)
 
     def remove_images(self) -> int:

@@ -29,6 +29,10 @@ class Unavailable(Exception):
         self.log = log
 
 
+class Lost(Unavailable):
+    """A connection broke, or a job was taken away. The cell is tried again, a few times."""
+
+
 def suggest(word: str, valid: Iterable[str]) -> str:
     """The end of a message about `word`: the nearest valid name, or else all of them."""
     names = list(valid)

@@ -2,18 +2,17 @@
 
 from collections.abc import Iterator, Sequence
 
+from gpumatrix.checks import Check
 from gpumatrix.errors import Exit
 from gpumatrix.flow import Ran
 from gpumatrix.matrix import selectors
 from gpumatrix.matrix.model import Expectation, Matrix
-from gpumatrix.outcomes import Verdict
-from gpumatrix.probes import suite
-from gpumatrix.probes.model import Probe
+from gpumatrix.outcomes import Verdict, matches
 from gpumatrix.records.model import ProbeResult
 
 
 def _covers(expectation: Expectation, result: ProbeResult) -> bool:
-    by_probe = not expectation.probe or suite.matches(result.id, expectation.probe)
+    by_probe = not expectation.probe or matches(result.id, expectation.probe)
     return by_probe and expectation.status in ("", result.status)
 
 
@@ -21,7 +20,7 @@ def _applying(matrix: Matrix, ran: Ran) -> list[Expectation]:
     return [entry for entry in matrix.expect if selectors.matches(entry.cells, ran.cell)]
 
 
-def is_unexpected(matrix: Matrix, ran: Ran, asked: Sequence[Probe]) -> bool:
+def is_unexpected(matrix: Matrix, ran: Ran, asked: Sequence[Check]) -> bool:
     """Whether the cell failed, in the probes that this run asked for, in a way not declared."""
     outcome, entries = ran.outcome, _applying(matrix, ran)
     if outcome.verdict not in (Verdict.FAIL, Verdict.PARTIAL):
@@ -29,25 +28,26 @@ def is_unexpected(matrix: Matrix, ran: Ran, asked: Sequence[Probe]) -> bool:
     if outcome.cell_fault:
         return all(entry.probe or entry.status for entry in entries)
     ids = {probe.id for probe in asked}
-    failed = (result for result in outcome.failed if result.id in ids)
+    failed = (result for result in outcome.failed if result.check in ids)
     return any(not any(_covers(entry, result) for entry in entries) for result in failed)
 
 
-def stale(matrix: Matrix, runs: Sequence[Ran]) -> Iterator[str]:
+def stale(matrix: Matrix, runs: Sequence[Ran], checks: Sequence[Check]) -> Iterator[str]:
     """A warning for each `expect` entry that matches nothing, or whose failure is gone."""
+    known = {probe.id for probe in checks} | {p.id for ran in runs for p in ran.outcome.probes}
     for entry in matrix.expect:
         if not any(selectors.matches(entry.cells, cell) for cell in matrix.cells):
             yield f"{entry.where}: this `expect` entry matches no cell."
-        elif entry.probe and not any(suite.matches(p.id, entry.probe) for p in suite.all_probes()):
+        elif entry.probe and not any(matches(probe, entry.probe) for probe in known):
             yield f"{entry.where}: no probe matches {entry.probe}."
         for ran in runs:
-            tried = [p for p in ran.outcome.probes if suite.matches(p.id, entry.probe or "*")]
+            tried = [p for p in ran.outcome.probes if matches(p.id, entry.probe or "*")]
             passes = ran.outcome.verdict == Verdict.PASS and any(p.device for p in tried)
             if passes and selectors.matches(entry.cells, ran.cell):
                 yield f"{entry.where}: expected to fail, but passes in {ran.cell.id}."
 
 
-def exit_code(matrix: Matrix, runs: Sequence[Ran], asked: Sequence[Probe], strict: bool) -> Exit:
+def exit_code(matrix: Matrix, runs: Sequence[Ran], asked: Sequence[Check], strict: bool) -> Exit:
     if strict and any(is_unexpected(matrix, ran, asked) for ran in runs):
         return Exit.FINDING
     if any(ran.outcome.verdict == Verdict.ERROR for ran in runs):
@@ -59,7 +59,12 @@ def exit_code(matrix: Matrix, runs: Sequence[Ran], asked: Sequence[Probe], stric
         and not ran.outcome.cell_fault
         for ran in runs
     )
-    return Exit.UNKNOWN if strict and (gpu_untested or not measured) else Exit.DONE
+    skipped = any(ran.outcome.skipped_commands for ran in runs)
+    return (
+        Exit.UNKNOWN
+        if strict and (gpu_untested or skipped or (runs and not measured))
+        else Exit.DONE
+    )
 
 
 def _computed(ran: Ran) -> bool:

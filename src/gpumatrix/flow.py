@@ -3,36 +3,46 @@
 import copy
 import itertools
 import threading
+import time
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
-from gpumatrix import gpus
-from gpumatrix.errors import Unavailable
-from gpumatrix.gpus import Gpu
+from gpumatrix import threads
+from gpumatrix.checks import Check, Checks
+from gpumatrix.disk import estimate, usage
+from gpumatrix.disk.budget import Budget
+from gpumatrix.errors import Lost, Unavailable
+from gpumatrix.hosts.base import Seat
+from gpumatrix.lock.ensure import ensure_lock
 from gpumatrix.lock.lockfile import Lock
-from gpumatrix.lock.resolve import ensure_lock
 from gpumatrix.lock.solver import Conflict
-from gpumatrix.matrix.model import Cell
+from gpumatrix.matrix.model import Cell, Command
 from gpumatrix.options import Options
-from gpumatrix.outcomes import Cause, Finding
-from gpumatrix.probes import suite
+from gpumatrix.outcomes import Cause, Finding, Tier
+from gpumatrix.plan.predict import expected_versions
 from gpumatrix.probes.model import Probe
-from gpumatrix.probing import arrays, keys, session
+from gpumatrix.probing import arrays, commands, keys, session
 from gpumatrix.probing.job import Job
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.progress import Progress
+from gpumatrix.project.failures import BuildFailed
+from gpumatrix.project.install import Projects
+from gpumatrix.records import ledger
 from gpumatrix.records.draft import Draft
 from gpumatrix.records.model import Basis, Record
-from gpumatrix.records.outcome import Outcome, combine, newest_results, standing
+from gpumatrix.records.outcome import Outcome, combine
 from gpumatrix.records.store import Store
 from gpumatrix.reports.words import STYLES, summary
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
-from gpumatrix.workspace import Workspace, side_by_side
+from gpumatrix.threads import side_by_side
+from gpumatrix.workspace import Workspace
 
-_WORKERS = 16  # Most wait: for a build slot, for a GPU or for a layer that another is building.
+_WORKERS = 16  # For each host. Most wait: for a download, a layer or a GPU.
+_PAUSES = (1, 4)  # Seconds before each further try.
 
 Locker = Callable[[], Lock]  # Gives a lock in place of the stack's own.
 
@@ -45,31 +55,57 @@ class Ran:
     lock: Lock | None = None
     environment: Environment | None = None
 
+    @property
+    def ran(self) -> bool:
+        """Whether this run got as far as the stack itself, if only to see its project not build."""
+        return bool(self.environment) or self.outcome.finding.cause == Cause.BUILD_FAILED
+
 
 class Flow:
     def __init__(self, workspace: Workspace, options: Options, progress: Progress) -> None:
         self.workspace, self.options, self.progress = workspace, options, progress
         self.store = Store(workspace.results, progress.note)
         self._runtimes = Runtimes(options.runtime, workspace.matrix, progress.note)
-        self.probes = suite.select(options.tier, options.probes)
-        self._build_slots = threading.Semaphore(min(6, max(2, session.cores() // 2)))
-        self._cpu_slots = threading.Semaphore(max(1, session.cores() // 4))
+        self._projects = Projects(workspace, self._runtimes)
+        self.checks = Checks(workspace.matrix)
+        self.probes = self.checks.select(options.tier, options.probes)
+        self._checked_as: Cell | None = None
+        self._budget = None
+        if options.max_disk is not None:
+            self._budget = Budget(options.max_disk, self._runtimes.engine, progress.note)
+        self._lock_slots = threading.Semaphore(min(8, 2 * threads.cores()))
 
     def run_all(self, cells: Sequence[Cell]) -> list[Ran]:
-        return side_by_side(self.run, cells, _WORKERS)
+        """Each host has threads of its own, so that a long queue on one holds up no other."""
+        by_host = defaultdict(list)
+        # Stacks that share layers follow one another, so that eviction does not undo the sharing.
+        for cell in sorted(cells, key=lambda c: (c.stack.framework, c.stack.cuda, c.id)):
+            by_host[cell.host.reachable and cell.host].append(cell)
+        groups = list(by_host.values())
+        done = side_by_side(lambda own: side_by_side(self.run, own, _WORKERS), groups, len(groups))
+        runs = {ran.cell.id: ran for group in done for ran in group}
+        return [runs[cell.id] for cell in cells]
 
-    def varied(self, store: Store | None = None, **options: Any) -> "Flow":
-        """A flow with other options or another store, which shares this one's engine and slots."""
+    def varied(self, store: Store | None, checked_as: Cell, **options: Any) -> "Flow":
+        """A flow with this one's engine and slots, which gives every cell one cell's checks."""
         other = copy.copy(self)
         other.store, other.options = store or self.store, replace(self.options, **options)
+        other._checked_as = checked_as
         return other
 
-    def run(self, cell: Cell, probes: Sequence[Probe] = (), lock: Locker | None = None) -> Ran:
-        draft = self.draft(cell)
-        try:
-            ran = self._run(draft, probes or self.probes, lock)
-        except (Unavailable, OSError) as error:
-            ran = self._failed(draft, error)
+    def run(self, cell: Cell, probes: Sequence[Check] = (), lock: Locker | None = None) -> Ran:
+        for pause in (*_PAUSES, None):
+            draft = self.draft(cell)
+            try:
+                with self._room_for(cell):
+                    ran = self._run(draft, probes or self.probes, lock)
+            except (Unavailable, OSError) as error:
+                if pause and isinstance(error, Lost):
+                    self.progress.step(cell.id, f"trying again. {error}")
+                    time.sleep(pause)
+                    continue
+                ran = self._failed(draft, error)
+            break
         verdict = ran.outcome.verdict
         word = f"{verdict}, reused" if ran.reused else verdict
         self.progress.finish(cell.id, word, STYLES[verdict], summary(ran.outcome))
@@ -88,7 +124,7 @@ class Flow:
             return True
         self.progress.step(draft.cell.id, "locking", minor=bool(lock))
         try:
-            with self._build_slots:
+            with self._lock_slots:
                 draft.lock = (
                     lock() if lock else ensure_lock(stack, workspace.locks, workspace.matrix.wheels)
                 )
@@ -108,22 +144,32 @@ class Flow:
         return prediction.runnable or self.options.force
 
     def prepare(self, draft: Draft) -> Environment:
-        with self._build_slots:
-            self.progress.step(draft.cell.id, "building", minor=draft.cell.stack.exists)
-            return self._runtimes.prepare(draft.cell.stack, draft.lock)
+        """With a project, it may also raise BuildFailed or Conflict."""
+        cell, stack = draft.cell, draft.cell.stack
+        likely_built = stack.exists or bool(self.store.records(cell.id))
+        self.progress.step(cell.id, "building", minor=likely_built)
+        if not (stack.project and draft.lock):
+            return self.workspace.site(cell.host).prepare(self._runtimes, stack, draft.lock, None)
+        gpu = next(iter(self.workspace.gpus_for(cell)), None)
+        installed = self._projects.install(
+            cell,
+            draft.lock,
+            gpu.capability if gpu else "",
+            retry=self.options.rerun,
+            announce=lambda: self.progress.step(cell.id, "compiling the project"),
+        )
+        draft.lock, draft.built = installed.lock, installed.declared
+        return installed.environment
 
     @contextmanager
-    def hardware(self, cell: Cell) -> Iterator[list[Gpu]]:
+    def seat(self, cell: Cell, environment: Environment) -> Iterator[Seat]:
         """A turn on the cell's GPUs, or on the CPU."""
         self.progress.step(cell.id, "waiting for its turn", minor=True)
-        if candidates := self.workspace.gpus_for(cell):
-            with gpus.lease(candidates, cell.stack.gpus, self.options.share_gpu) as held:
-                yield held
-        else:
-            with self._cpu_slots:
-                yield []
+        site, expected = self.workspace.site(cell.host), self.workspace.gpus_for(cell)
+        with site.seat(cell, environment, expected, self.options.share_gpu) as seat:
+            yield seat
 
-    def _run(self, draft: Draft, probes: Sequence[Probe], lock: Locker | None) -> Ran:
+    def _run(self, draft: Draft, probes: Sequence[Check], lock: Locker | None) -> Ran:
         cell = draft.cell
         draft.gpu = next(iter(self.workspace.gpus_for(cell)), None)
         if not self.resolve(draft, lock):
@@ -131,72 +177,80 @@ class Flow:
         if not cell.host.reachable:
             why = f"Host {cell.host.name} is for predictions only. No rule excludes it."
             return self._predicted(draft.predicted(why), cell)
+        return self._measure(draft, probes)
 
-        environment = self.prepare(draft)
-        key = draft.environment_key(environment)
+    def _room_for(self, cell: Cell) -> AbstractContextManager[None]:
+        if not (self._budget and cell.host.reachable):
+            return usage.holding()
+        self.progress.step(cell.id, "waiting for room on the disk", minor=True)
+        return self._budget.admit(estimate.of_stack(cell.stack, expected_versions(cell.stack, {})))
+
+    def _measure(self, draft: Draft, probes: Sequence[Check]) -> Ran:
+        cell = draft.cell
+        try:
+            environment = self.prepare(draft)
+        except BuildFailed as failed:
+            record = draft.unbuilt(failed)
+            news = ledger.keep_if_news(self.store, record)
+            return Ran(cell, combine([record]), not news, draft.lock)
+        except Conflict as conflict:
+            draft.prediction = Finding(Cause.UNRESOLVABLE, str(conflict))
+            return self._predicted(draft.predicted(), cell)
+
+        key, suite = draft.environment_key(environment), self._keys(cell)
         history = [record for record in self.store.records(cell.id) if record.environment == key]
-        missing = self._missing(cell, history, probes)
+        wanted = self.checks.of_cell(self._checked_as or cell, probes)
+        missing = (
+            wanted if self.options.rerun else ledger.missing(self.store, history, wanted, suite)
+        )
         if missing is None:
             return Ran(cell, combine(history), True, draft.lock, environment)
+        record = draft.measured(environment, key, self._observe(draft, missing, environment), suite)
+        return Ran(cell, ledger.keep(self.store, record, history), False, draft.lock, environment)
 
-        job = Job(cell.stack.framework, draft.device, missing, timeout=self.options.timeout)
-        record = draft.measured(environment, key, self._observe(cell, job, environment))
-        return Ran(cell, self._keep(record, history), False, draft.lock, environment)
-
-    def _missing(
-        self, cell: Cell, history: Sequence[Record], probes: Sequence[Probe]
-    ) -> list[Probe] | None:
-        """The probes to run; None where the newest record already says all there is to say."""
+    def _keys(self, cell: Cell) -> keys.Keys:
+        """Of every check that the cell has, whether or not this run asks for it."""
         framework = cell.stack.framework
-        if self.options.rerun or not history:
-            return list(probes)
-        if history[0].failure:
-            return None if history[0].adapter == keys.adapter_key(framework) else list(probes)
-        current = keys.result_keys(framework)
-        have = newest_results(history, {k: v for tier in current.values() for k, v in tier.items()})
-        missing = [probe for probe in probes if probe.id not in have]
-        # Tables show a cell's newest record. After a switch back to an earlier environment, or a
-        # change of suite, an empty record makes the results that still hold the newest again.
-        newest = standing(self._same_machine(history[0])).record
-        up_to_date = history[0].suite == current and newest.environment == history[0].environment
-        return None if up_to_date and not missing else missing
+        found = {tier: dict(ours) for tier, ours in keys.result_keys(framework).items()}
+        for check in self.checks.of_cell(self._checked_as or cell, self.checks.own):
+            if isinstance(check, Command):
+                sources = self._projects.snapshot(cell.stack)
+                found[Tier.CORE][check.id] = commands.key_of(check, sources)
+            else:
+                found[check.tier][check.id] = keys.result_key(framework, check)
+        return found
 
-    def _observe(self, cell: Cell, job: Job, environment: Environment) -> Observation:
+    def _observe(self, draft: Draft, checks: list[Check], environment: Environment) -> Observation:
+        cell, timeout = draft.cell, self.options.timeout
+        probes = [check for check in checks if isinstance(check, Probe)]
+        job = Job(cell.stack.framework, draft.device, probes, timeout=timeout)
         self.progress.step(cell.id, "computing references", minor=True)
         present = self.workspace.gpus_for(cell)[: cell.stack.gpus]
-        for probe in job.probes:
+        for probe in probes:
             if not session.ruled_out(job, probe, present):
                 arrays.folder_of(probe)
         done = itertools.count(1)
 
         def tick() -> None:
-            self.progress.step(cell.id, f"probing {next(done)}/{len(job.probes)}", minor=True)
+            self.progress.step(cell.id, f"probing {next(done)}/{len(probes)}", minor=True)
 
-        with self.hardware(cell) as held:
+        with self.seat(cell, environment) as seat:
+            held, environment = seat.gpus, seat.environment
+            draft.gpu = next(iter(held), None)
             where = f"GPU {', '.join(gpu.index for gpu in held)}" if held else "the CPU"
-            self.progress.step(cell.id, f"running {len(job.probes)} probes on {where}")
-            return session.observe(job, environment, held, tick)
-
-    def _same_machine(self, record: Record) -> list[Record]:
-        machine = record.host.gpu, record.host.driver
-        return [
-            r for r in self.store.records(record.cell) if (r.host.gpu, r.host.driver) == machine
-        ]
-
-    def _keep(self, record: Record, history: Sequence[Record] = ()) -> Outcome:
-        record = record.model_copy(update={"verdict": combine([record, *history]).verdict})
-        self.store.add(record)
-        return combine([record, *history])
-
-    def _is_news(self, record: Record) -> bool:
-        aside = {"time", "verdict", "log"}
-        newest = self.store.records(record.cell)[:1]
-        return [r.model_dump(exclude=aside) for r in newest] != [record.model_dump(exclude=aside)]
+            self.progress.step(cell.id, f"running {len(probes)} probes on {where}", not probes)
+            seen = session.observe(job, environment, held, tick)
+            for command in checks if not seen.failure else ():
+                if isinstance(command, Command):
+                    self.progress.step(cell.id, f"running {command.name} on {where}")
+                    sources, limit = self._projects.snapshot(cell.stack), timeout or command.timeout
+                    run = commands.CommandRun(command, sources, environment, held, limit)
+                    seen.absorb(run.observe())
+        return seen
 
     def _predicted(self, record: Record, cell: Cell) -> Ran:
-        if self._is_news(record):
-            self._keep(record)
-        outcome = standing(self._same_machine(record))
+        ledger.keep_if_news(self.store, record)
+        outcome = ledger.shown(self.store, record)
         return Ran(cell, outcome, reused=outcome.record.basis == Basis.MEASURED)
 
     def _failed(self, draft: Draft, error: Unavailable | OSError) -> Ran:
@@ -206,8 +260,7 @@ class Flow:
             )
         record = draft.error(str(error), error.log)
         try:
-            if self._is_news(record):
-                self._keep(record)
+            ledger.keep_if_news(self.store, record)
         except OSError as failure:
             self.progress.note(f"Cannot write to {self.store.folder}: {failure.strerror}.")
         return Ran(draft.cell, combine([record]), reused=False)

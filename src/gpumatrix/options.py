@@ -21,3 +21,4 @@ class Options:
     force: bool = False
     share_gpu: bool = False
     timeout: float | None = None  # For each probe, in place of its own limit.
+    max_disk: int | None = None  # Bytes.

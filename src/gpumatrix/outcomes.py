@@ -2,9 +2,16 @@
 
 from dataclasses import dataclass
 from enum import StrEnum
+from fnmatch import fnmatchcase
 
 # No framework lacks these probe families, so a cell cannot pass without them.
 ESSENTIAL_FAMILIES = ("transfer", "elementwise", "matmul")
+COMMAND_FAMILY = "command"
+
+
+def matches(probe_id: str, pattern: str) -> bool:
+    """A glob over ids. A family's name stands for its probes, and a command's for its tests."""
+    return fnmatchcase(probe_id, pattern) or f"{probe_id}/".startswith(f"{pattern}/")
 
 
 class Tier(StrEnum):

@@ -1,6 +1,7 @@
 """Runs other programs, and stops them all when the user interrupts."""
 
 import os
+import selectors
 import signal
 import subprocess
 import threading
@@ -68,6 +69,34 @@ def started(
 def kill_group(process: "subprocess.Popen[bytes]") -> None:
     with suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)
+
+
+def output_of(process: "subprocess.Popen[bytes]") -> Iterator[tuple[bytes, bytes]]:
+    """(stdout, stderr) chunks, of which one is empty."""
+    assert process.stdout is not None
+    assert process.stderr is not None
+    with selectors.DefaultSelector() as selector:
+        selector.register(process.stdout, selectors.EVENT_READ)
+        selector.register(process.stderr, selectors.EVENT_READ)
+        while selector.get_map():
+            ended = process.poll() is not None
+            if ended:  # A child that it left behind would hold the pipes open.
+                kill_group(process)
+            if not (ready := selector.select(timeout=0.2)) and ended:
+                return
+            for key, _ in ready:
+                if not (chunk := os.read(key.fd, 1 << 20)):
+                    selector.unregister(key.fileobj)
+                yield (chunk, b"") if key.fileobj is process.stdout else (b"", chunk)
+
+
+def kill_marked(variable: str, value: str) -> None:
+    """Kill what inherited this variable. A daemon leaves its process group, but keeps that."""
+    mark = os.fsencode(f"{variable}={value}")
+    for process in filter(str.isdigit, os.listdir("/proc")):
+        with suppress(OSError):
+            if mark in Path("/proc", process, "environ").read_bytes().split(b"\0"):
+                os.kill(int(process), signal.SIGKILL)
 
 
 def run(

@@ -1,17 +1,20 @@
 """The lock and build stages on their own, for the commands that stop there."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
+from gpumatrix import languages
 from gpumatrix.errors import Unavailable
 from gpumatrix.flow import Flow
-from gpumatrix.lock.resolve import resolve
+from gpumatrix.lock.lockfile import NOWHERE
 from gpumatrix.lock.solver import Conflict
 from gpumatrix.matrix.model import Cell
 from gpumatrix.outcomes import Cause, Verdict
+from gpumatrix.project.failures import BuildFailed
 from gpumatrix.records.draft import Draft
 from gpumatrix.reports.words import STYLES
-from gpumatrix.workspace import side_by_side
+from gpumatrix.threads import side_by_side
 
 _WORKERS = 8
 
@@ -22,9 +25,10 @@ def update_locks(flow: Flow, cells: Sequence[Cell]) -> dict[str, str]:
     stacks = {locks.path(cell.stack): cell.stack for cell in cells if not cell.stack.exists}
     failures = {}
 
-    def update(path: Any) -> None:
+    def update(path: Path) -> None:
         try:
-            locks.write(stacks[path], resolve(stacks[path], wheels))
+            stack = stacks[path]
+            locks.write(stack, languages.of(stack.framework).resolve(stack, wheels, NOWHERE))
         except (Conflict, Unavailable) as error:
             failures[str(path)] = f"The lock was kept as it is. {error}"
 
@@ -66,9 +70,18 @@ def _advance(flow: Flow, draft: Draft, build: bool) -> dict[str, Any]:
         return {"status": "locked" if draft.lock else "as-is"}
     if not draft.cell.host.reachable:
         return {"status": "skipped", "reason": "Its host is for predictions only."}
-    environment = flow.prepare(draft)
+    try:
+        environment = flow.prepare(draft)
+    except BuildFailed as failed:
+        return {"status": Verdict.FAIL, "cause": failed.finding.cause, "reason": str(failed)}
+    except Conflict as conflict:
+        return {
+            "status": Verdict.INCOMPATIBLE,
+            "cause": Cause.UNRESOLVABLE,
+            "reason": str(conflict),
+        }
     return {
         "status": "built" if draft.lock else "as-is",
-        "image" if environment.runtime == "docker" else "venv": environment.name,
+        "image" if environment.runtime in ("docker", "apptainer") else "venv": environment.name,
         "dockerfile": environment.dockerfile and str(environment.dockerfile),
     }

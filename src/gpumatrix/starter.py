@@ -1,30 +1,41 @@
-"""The files that `gpumatrix init` writes."""
+"""The files that `gpumatrix init` writes, made to suit the project and the GPU that it finds."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from packaging.specifiers import SpecifierSet
 
 from gpumatrix import knowledge, versions
+from gpumatrix.frameworks import FRAMEWORKS
 from gpumatrix.gpus import Gpu
-from gpumatrix.matrix.model import RUNNING_PYTHON
+from gpumatrix.lock.from_pins import pinned_axes
+from gpumatrix.matrix import own_files
+from gpumatrix.matrix.model import Pinned, Stack
+from gpumatrix.pinned.model import Entry
 from gpumatrix.plan.rules import Setup, obstacle
+from gpumatrix.project import metadata, sources, survey
+from gpumatrix.project.metadata import Declared
 
-_MATRIX = """\
+_FILES_OF_PINS = ("uv.lock", "pylock.toml", "requirements.txt")
+_FOR_TESTS = ("test", "tests", "testing", "dev")
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx")
+_HEAD = """\
 # `gpumatrix plan` lists these cells, and `gpumatrix run` measures them.
 schema: 1
 
 stacks:                       # An axis takes one value or a list; lists multiply.
-  - framework: torch
-    version: {version:<17}# A series means its newest release; also latest, "last 3".
-    python: {python}
-    cuda: {cuda:<20}# Also none, for the CPU build.
-    # cudnn: [default, latest]
-    tags: [quick]
-
-  # - framework: jax
-  #   cuda: {major}
-
+"""
+_TESTS = """
+commands:                     # Your own checks. They run in each cell, as core probes.
+  - {name: tests, run: python -m pytest --junitxml=report.xml, junit: report.xml}
+"""
+_HOSTS = """
 # hosts:                      # Left out: this machine.
-#   - {{name: local}}
-#   - {{name: old-v100, driver: 470.82.01, gpu: V100}}    # Out of reach: predictions only.
+#   - {name: local}
+#   - {name: old-v100, driver: 470.82.01, gpu: V100}    # Out of reach: predictions only.
 """
 NOXFILE = '''\
 """`nox` measures matrix.yaml, and `nox -l` lists a session for each cell."""
@@ -37,22 +48,124 @@ add_sessions(Path(__file__).with_name({matrix!r}))
 '''
 
 
-def starting_matrix(present: Sequence[Gpu]) -> str:
-    """The newest torch that the rules allow on this machine, by choice its default build."""
-    gpu = present[0] if present else None
-    hardware = {"driver": gpu.driver, "capability": gpu.capability} if gpu else {}
-    newest_first = knowledge.releases("torch")[::-1]
-    candidates = [(run.last, run.build(run.default)) for run in newest_first]
-    candidates += [(run.last, build) for run in newest_first for build in run.builds]
-    setups = [
-        Setup("torch", version, RUNNING_PYTHON, build.cuda, build.cudnn, **hardware)  # type: ignore[arg-type]
-        for version, build in candidates
-        if build
+@dataclass(frozen=True)
+class _Found:
+    """What a folder holds. `extras` and `groups` are those that bring its test tools."""
+
+    declared: Declared
+    is_package: bool
+    extras: tuple[str, ...]
+    groups: tuple[str, ...]
+    pinned: Pinned | None
+    python: str
+    files: list[Path]
+
+    @property
+    def entries(self) -> list[Entry]:
+        pinned = self.pinned.pins.entries_for(self.python) if self.pinned else []
+        return [*pinned, *self.declared.needs(self.python, self.extras)]
+
+    @property
+    def has_tests(self) -> bool:
+        return any(file.match("test_*.py") or file.match("*_test.py") for file in self.files)
+
+
+def _look_at(folder: Path) -> _Found:
+    data = metadata.pyproject_of(folder)
+    is_package = "build-system" in data or (folder / "setup.py").exists()
+    optional = data.get("project", {}).get("optional-dependencies", {})
+    extras = tuple(name for name in _FOR_TESTS if name in optional)[:1]
+    groups = tuple(name for name in _FOR_TESTS if name in data.get("dependency-groups", {}))[:1]
+    groups = () if extras else groups
+    declared = metadata.of_folder(folder, extras, groups) if data or is_package else Declared()
+    pinned = None
+    for name in (name for name in _FILES_OF_PINS if (folder / name).exists()):
+        candidate = own_files.pinned(folder, name)
+        with suppress(ValueError):  # The file may know nothing of extras and groups.
+            candidate = own_files.pinned(folder, name, extras, groups)
+        if survey.frameworks_among(candidate.pins.entries):
+            pinned = candidate
+            break
+    ranges = declared.requires_python, pinned.pins.requires_python if pinned else ""
+    python = survey.python_for(folder, *ranges)
+    files = list(sources.files_of(folder)) if data or is_package or pinned else []
+    return _Found(declared, is_package, extras, groups, pinned, python, files)
+
+
+def _newest_setup(framework: str, found: _Found, gpu: Gpu | None) -> Setup | None:
+    """The newest release that the project and the rules allow, by choice its default build."""
+    own = (e for e in found.entries if FRAMEWORKS[framework].package_among([e.name]))
+    allowed = SpecifierSet(",".join(entry.specifier for entry in own))
+    host = Setup(framework, python=found.python)
+    host = replace(host, driver=gpu.driver, capability=gpu.capability) if gpu else host
+    # Each series of the data's runs, and whatever exact release the project names.
+    named = [spec.version.partition("+")[0].removesuffix(".*") for spec in allowed]
+    series = {end for run in knowledge.releases(framework) for end in (run.first, run.last)}
+    fitting = [v for v in series if allowed.contains(v) and allowed.contains(f"{v}.99")]
+    fitting += [version for version in named if allowed.contains(version)]
+    runs = [
+        (version, run)
+        for version in sorted(fitting, key=versions.sort_key, reverse=True)
+        if (run := knowledge.release(framework, version))
     ]
-    chosen = next((setup for setup in setups if not obstacle(setup)), setups[0])
-    return _MATRIX.format(
-        version=chosen.version,
-        python=RUNNING_PYTHON,
-        cuda=chosen.cuda,
-        major=versions.shorten(chosen.cuda, 1),
-    )
+    builds = [(version, run.build(run.default)) for version, run in runs]
+    builds += [(version, build) for version, run in runs for build in run.builds]
+    setups = [replace(host, version=v, cuda=b.cuda, cudnn=b.cudnn) for v, b in builds if b]
+    return next((setup for setup in setups if not obstacle(setup)), setups[0] if setups else None)
+
+
+def _with_choices(main: str, extras: Sequence[str], groups: Sequence[str]) -> list[str]:
+    chosen = {"extras": extras, "groups": groups}
+    return [main, *(f"{key}: [{', '.join(names)}]" for key, names in chosen.items() if names)]
+
+
+def _build_base(found: _Found, cuda: str) -> str:
+    suffixes = {file.suffix for file in found.files}
+    if ".cu" in suffixes and cuda:
+        return "nvidia/cuda:{cuda}.0-devel-ubuntu22.04"
+    return "python:{python}-bookworm" if suffixes & {".cu", *_COMPILED} else ""
+
+
+def _stack(framework: str, found: _Found, gpu: Gpu | None) -> Iterator[tuple[str, str]]:
+    """Its lines, each with a remark."""
+    yield f"- framework: {framework}", ""
+    yield f"  python: {found.python}", ""
+    cuda = ""
+    if pinned := found.pinned:
+        parts = _with_choices(f"file: {pinned.file}", pinned.extras, pinned.groups)
+        yield f"  from: {{{', '.join(parts)}}}", ""
+        yield "  # version: [default, latest]", "default is the release that the file pins."
+        cuda = pinned_axes(Stack(framework, python=found.python, pinned=pinned)).get("cuda", "")
+    elif setup := _newest_setup(framework, found, gpu):
+        yield f"  version: {setup.version}", 'A series means its newest release; also "last 3".'
+        yield f"  cuda: {(cuda := setup.cuda)}", "Also none, for the CPU build."
+    yield "  # cudnn: [default, latest]", ""
+    if found.is_package:
+        yield "  project:", "Built against each stack, and installed in it."
+        yield from ((f"    {p}", "") for p in _with_choices("path: .", found.extras, found.groups))
+        if base := _build_base(found, cuda if "." in cuda else ""):
+            yield f"    build_base: {json.dumps(base)}", "It has the compilers."
+    installed = found.entries if found.is_package else []
+    installed += found.pinned.pins.entries if found.pinned else ()
+    lacking = {e.name + e.extras: e.specifier or "latest" for e in found.entries}
+    lacking |= {"pytest": lacking.get("pytest", "latest")} if found.has_tests else {}
+    have = {entry.name for entry in installed}
+    added = [
+        f"{json.dumps(name)}: {json.dumps(wanted)}"
+        for name, wanted in lacking.items()
+        if (bare := name.partition("[")[0]) not in have
+        and not FRAMEWORKS[framework].package_among([bare])
+    ]
+    if added:
+        yield f"  packages: {{{', '.join(added)}}}", ""
+
+
+def starting_matrix(folder: Path, present: Sequence[Gpu]) -> str:
+    """Raises ValueError where one of the project's files cannot be read."""
+    found, gpu = _look_at(folder), next(iter(present), None)
+    lines = [
+        f"  {line:<27} # {remark}" if remark else f"  {line}"
+        for framework in survey.frameworks_among(found.entries) or ["torch"]
+        for line, remark in _stack(framework, found, gpu)
+    ]
+    return _HEAD + "\n".join(lines) + "\n" + _TESTS * found.has_tests + _HOSTS

@@ -5,8 +5,9 @@ import json
 import os
 import secrets
 import shutil
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+import socket
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import platformdirs
@@ -14,6 +15,7 @@ from filelock import FileLock
 
 # GPUMATRIX_CACHE may name a folder that holds other things. This marks what `clean` may remove.
 _OURS = ".made-by-gpumatrix"
+COMPLETE = ".complete"
 
 
 def cache_root() -> Path:
@@ -29,6 +31,31 @@ def cache(name: str) -> Path:
         folder.mkdir(parents=True)
         (folder / _OURS).touch()
     return folder
+
+
+def scratch_path() -> Path:
+    """A new name in the cache. What a killed run leaves under one, the next removes."""
+    return cache("tmp") / f"{_scratch_prefix()}{os.getpid()}-{secrets.token_hex(4)}"
+
+
+def _scratch_prefix() -> str:
+    """A cache may be shared with other machines and containers, whose processes we cannot see."""
+    return f"scratch-{digest(socket.gethostname(), os.stat('/proc/self/ns/pid').st_ino)}-"
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    (folder := scratch_path()).mkdir(mode=0o700)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def remove_orphaned_scratch() -> None:
+    for folder in (cache_root() / "tmp").glob(f"{_scratch_prefix()}*"):
+        if not Path("/proc", folder.name.split("-")[2]).exists():
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 def cache_folders() -> list[Path]:
@@ -63,14 +90,22 @@ def exclusive(name: str) -> FileLock:
     return FileLock(cache("tmp") / f"{digest(name)}.lock")
 
 
-def make_once(folder: Path, fill: Callable[[Path], None]) -> Path:
-    """Fill `folder` unless that was done. What an interrupted attempt left is discarded."""
-    marker = folder / ".complete"
-    if not marker.exists():
+def make_once(folder: Path, fill: Callable[[Path], None], movable: bool = False) -> Path:
+    """Fill `folder` unless that was done. What an interrupted attempt left is discarded.
+
+    What is `movable` is made elsewhere, out of reach of a program that outlived a killed run.
+    """
+    if not (folder / COMPLETE).exists():
         with exclusive(str(folder)):
-            if not marker.exists():
+            if not (folder / COMPLETE).exists():
                 shutil.rmtree(folder, ignore_errors=True)
-                folder.mkdir(parents=True)
-                fill(folder)
-                marker.touch()
+                folder.parent.mkdir(parents=True, exist_ok=True)
+                (draft := scratch_path() if movable else folder).mkdir()
+                try:
+                    fill(draft)
+                    (draft / COMPLETE).touch()
+                    draft.rename(folder)
+                except BaseException:
+                    shutil.rmtree(draft, ignore_errors=True)  # The disk may be full.
+                    raise
     return folder

@@ -17,6 +17,7 @@ def is_numeric(version: str) -> bool:
     return _LEADING_NUMBERS.fullmatch(version) is not None
 
 
+@lru_cache(maxsize=4096)
 def shorten(version: str, parts: int) -> str:
     return ".".join(map(str, numbers(version)[:parts]))
 
@@ -26,6 +27,7 @@ def in_series(version: str, series: str) -> bool:
     return bool(prefix) and numbers(version)[: len(prefix)] == prefix
 
 
+@lru_cache(maxsize=4096)
 def older(version: str, than: str) -> bool:
     """Whether `version` is older for certain: 525 may or may not be older than 525.60.13."""
     ours, theirs = numbers(version), numbers(than)
@@ -33,6 +35,7 @@ def older(version: str, than: str) -> bool:
     return ours[:shared] < theirs[:shared]
 
 
+@lru_cache(maxsize=4096)
 def agree(first: str, second: str) -> bool:
     """Whether the two can name one release, as 9.14.0 and 9.14.0.64 do."""
     return in_series(first, second) or in_series(second, first)

@@ -3,23 +3,17 @@
 import os
 import platform
 import sys
-import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeVar
 
-from gpumatrix import gpus, processes
+from gpumatrix import hosts, threads
 from gpumatrix.errors import BadInput, Unavailable
 from gpumatrix.gpus import Gpu
 from gpumatrix.lock.lockfile import Lock, LockFolder
-from gpumatrix.matrix.model import Cell, Matrix, Stack
+from gpumatrix.matrix.model import Cell, Host, Matrix, Stack
 from gpumatrix.plan.predict import Prediction, predict
-
-Item = TypeVar("Item")
-Done = TypeVar("Done")
 
 
 def require_linux() -> None:
@@ -43,8 +37,11 @@ class Workspace:
     matrix: Matrix
     results: Path
     lock_folder: Path
-    _mutex: threading.Lock = field(default_factory=threading.Lock)
-    _present: list[Gpu] | Unavailable | None = None
+
+    def __post_init__(self) -> None:
+        self.site = threads.once(lambda host: hosts.site_of(host, self.matrix))
+        self._gpus = threads.once(lambda host: self.site(host).gpus())
+        self._reached: set[Host] = set()
 
     @cached_property
     def locks(self) -> LockFolder:
@@ -57,32 +54,15 @@ class Workspace:
         """The GPUs that the cell may use. Raises Unavailable where its host is not as declared."""
         if not (cell.host.reachable and cell.stack.wants_gpu):
             return []
-        with self._mutex:
-            if self._present is None:
-                try:
-                    self._present = gpus.discover()
-                except Unavailable as error:
-                    self._present = error
-        if isinstance(self._present, Unavailable):
-            raise Unavailable(str(self._present))
-        return gpus.of_host(cell.host, self._present)
+        try:
+            return self._gpus(cell.host)
+        finally:
+            self._reached.add(cell.host)
 
     def predict(self, cell: Cell, lock: Lock | None) -> Prediction:
-        try:
-            seen = self.gpus_for(cell)
-        except Unavailable:
-            seen = []
+        """It reaches out to no other machine, but uses what a run has seen of one."""
+        seen = []
+        if cell.host.via == "local" or cell.host in self._reached:
+            with suppress(Unavailable):
+                seen = self.gpus_for(cell)
         return predict(cell, seen[0] if seen else None, lock.axes if lock else {})
-
-
-def side_by_side(work: Callable[[Item], Done], items: Sequence[Item], workers: int) -> list[Done]:
-    """Like map. An interrupt or a fault stops every process and container before it spreads."""
-    pool = ThreadPoolExecutor(workers)
-    try:
-        return list(pool.map(work, items))
-    except BaseException:
-        pool.shutdown(wait=False, cancel_futures=True)
-        processes.interrupt_all()
-        raise
-    finally:
-        pool.shutdown(wait=False)

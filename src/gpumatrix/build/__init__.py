@@ -1,1 +1,1 @@
-"""Turns a lock into a Docker image or a venv."""
+"""Turns a language's recipe into a Docker image."""

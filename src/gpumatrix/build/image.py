@@ -1,124 +1,182 @@
 """Builds a stack's image, a step at a time, and sends the engine only the steps that it lacks."""
 
 import re
-import tempfile
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
-from dataclasses import dataclass
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
-import jinja2
+import docker.errors
 from docker.models.images import Image
 
-from gpumatrix import archive, storage
-from gpumatrix.build import layers, pythons
+from gpumatrix import archive, languages, storage, threads
+from gpumatrix.build import loading
+from gpumatrix.build.text import rendered
+from gpumatrix.compat.files import added_to_recipe
 from gpumatrix.diagnosis.logs import fold
+from gpumatrix.disk import usage
 from gpumatrix.engine import LABEL, REPOSITORY, Engine, doing
 from gpumatrix.errors import Unavailable
-from gpumatrix.lock import uv
-from gpumatrix.lock.lockfile import Lock, requirements
+from gpumatrix.languages.base import BaseImage, Contents, Installation, Step
 from gpumatrix.matrix.model import Stack
 
-_TEMPLATES = jinja2.Environment(
-    loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
-    undefined=jinja2.StrictUndefined,
-    trim_blocks=True,
-    keep_trailing_newline=True,
-)
-
-Files = Callable[[], AbstractContextManager[Iterable[archive.Member]]]
+_LAYERS_AT_ONCE = 4  # Even on two cores: the engine spends much of a load waiting for the disk.
 
 
 @dataclass(frozen=True)
 class BuiltImage:
     tag: str
-    image: Image
-    dockerfile: Path
+    id: str
+    installation: Installation
+    dockerfile: Path | None = None
 
 
-def build_image(engine: Engine, stack: Stack, lock: Lock, source: uv.Source) -> BuiltImage:
-    base = engine.image(stack.base)
-    survey = pythons.survey(engine, base, stack.python)
-    if not (glibc := re.search(r"^libc .*?(?:glibc|version) (2\.\d+)", survey, re.M)):
-        raise Unavailable(f"The base image {stack.base} lacks glibc, which GPU wheels need.")
+class Builder:
+    """For one run on one engine. What many stacks have in common is looked up once."""
 
-    text, image = _foundation(engine, stack, base, survey)
-    # Below, tags follow from content alone; apt's result is only known by the id that it gave.
-    key, parent = str(image.id), str(image.id)
-    *lower, top = layers.split(lock)
-    for layer in (*lower, top):
-        step = _TEMPLATES.get_template("layer.Dockerfile").render(layer=layer, prefix=layers.PREFIX)
-        key = storage.digest(key, step, requirements(layer.pins))
-        tag = f"{REPOSITORY}:{stack.framework if layer is top else f'layer-{layer.name}'}-{key}"
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._slots = threading.Semaphore(_LAYERS_AT_ONCE)
+        self._base = threads.once(engine.image)
+        self._ask = threads.once(self._answer)
+        self._foundation_ids: dict[str, str] = {}
 
-        def files(layer: layers.Layer = layer) -> AbstractContextManager[Iterable[archive.Member]]:
-            return _unpacked(layer, stack.python, glibc[1], source)
+    def existing(self, stack: Stack) -> BuiltImage:
+        image, language = self._base(stack.image), languages.of(stack.framework)
+        if not (found := language.in_image(lambda command: self._ask(image.id, *command))):
+            raise Unavailable(f"The image {stack.image} has no {language.name} on its PATH.")
+        return BuiltImage(stack.image, str(image.id), found)
 
-        image = _ensure(engine, tag, f"FROM {parent}\n{step}", files)
-        text, parent = text + step, str(image.id)
+    def build(self, contents: Contents) -> BuiltImage:
+        stack = contents.stack
+        base = self._base(stack.base)
+        user = base.attrs["Config"].get("User") or ""
+        recipe = languages.of(stack.framework).recipe(
+            contents, BaseImage(user, lambda command: self._ask(base.id, *command))
+        )
+        variables = dict(item.split("=", 1) for item in base.attrs["Config"].get("Env") or [])
+        recipe = added_to_recipe(recipe, contents, variables.get("LD_LIBRARY_PATH", ""))
+        foundation = _with_system(stack, user, recipe.foundation)
+        key = storage.digest(base.id, foundation.dockerfile, foundation.key)
+        bottom = f"{REPOSITORY}:layer-foundation-{key}"
+        usage.hold(bottom)
+        if bottom not in self._foundation_ids:
+            self._foundation_ids[bottom] = str(self._ensure(bottom, base, foundation).id)
 
-    dockerfile = storage.cache("dockerfiles") / f"{tag.partition(':')[2]}.Dockerfile"
-    if not dockerfile.exists():
-        storage.write_atomically(dockerfile, text)
-    return BuiltImage(tag, image, dockerfile)
+        # From here, tags follow from content alone; apt's result is only known by its id.
+        tags = _tags(self._foundation_ids[bottom], recipe.steps, stack.framework)
+        for tag in (*reversed(tags), bottom):  # A layer is never older than one above it.
+            usage.hold(tag)
+        if not (image := self._engine.find_image(tags[-1])):
+            image = self._stacked(self._ensure(bottom, base, foundation), tags, recipe.steps)
+
+        dockerfile = storage.cache("dockerfiles") / f"{tags[-1].partition(':')[2]}.Dockerfile"
+        if not dockerfile.exists():
+            text = "".join(step.dockerfile for step in (foundation, *recipe.steps))
+            storage.write_atomically(dockerfile, text)
+        return BuiltImage(tags[-1], str(image.id), recipe.installation, dockerfile)
+
+    def _answer(self, image: str, *command: str) -> str:
+        file = storage.cache("images") / storage.digest(image, command)
+        with storage.exclusive(str(file)):
+            if not file.exists():
+                code, output = self._engine.output_of(image, command)
+                if code or not output:
+                    raise Unavailable(f"{command[0]} in the image failed with code {code}.", output)
+                storage.write_atomically(file, output)
+        return file.read_text("utf-8")
+
+    def _stacked(self, image: Image, tags: Sequence[str], steps: Sequence[Step]) -> Image:
+        """Files are fetched from the bottom up, while the steps below go into the engine."""
+        lacking = [
+            s for tag, s in zip(tags, steps, strict=True) if not self._engine.find_image(tag)
+        ]
+        with threads.ahead([step.files for step in lacking], workers=1) as fetched:
+            ready = {s.name: replace(s, files=f) for s, f in zip(lacking, fetched, strict=True)}
+            for tag, step in zip(tags, steps, strict=True):
+                image = self._ensure(tag, image, ready.get(step.name, step))
+        return image
+
+    def _ensure(self, tag: str, parent: Image, step: Step) -> Image:
+        with storage.exclusive(tag):
+            if found := self._engine.find_image(tag):
+                return found
+            members = list(step.files())
+            with self._slots, usage.room_for(archive.size_of(members)), doing(f"build {tag}"):
+                loaded = (
+                    step.copies_to and self._can_load and self._load(tag, parent, step, members)
+                )
+                log = "" if loaded else self._run_builder(tag, parent, step, members)
+            if not (built := self._engine.find_image(tag)):
+                raise Unavailable(f"Docker ended the build of {tag} without an image.", log)
+            usage.note_size(tag, built.attrs["Size"] - parent.attrs["Size"])
+            return built
+
+    @cached_property
+    def _can_load(self) -> bool:
+        """containerd's image store and Podman want every layer in the archive."""
+        info = self._engine.client.info()
+        return "containerd" not in str(info.get("DriverStatus")) and "BuildahVersion" not in info
+
+    def _load(self, tag: str, parent: Image, step: Step, members: Sequence[archive.Member]) -> bool:
+        try:
+            stream = loading.image_stream(parent, step, members, tag)
+            events = list(self._engine.client.api.load_image(stream, quiet=True) or ())  # type: ignore[no-untyped-call]
+            said = next((str(event["error"]) for event in events if "error" in event), "")
+        except docker.errors.APIError as error:
+            said = str(error.explanation)
+        if "present-" in said:
+            self._can_load = False
+        elif said:
+            raise Unavailable(f"The image did not build: {said.strip()}")
+        return not said
+
+    def _run_builder(
+        self, tag: str, parent: Image, step: Step, members: Iterable[archive.Member]
+    ) -> str:
+        text = step.dockerfile
+        text = text if text.startswith("FROM ") else f"FROM {parent.id}\n{text}"
+        api, log = self._engine.client.api, ""
+        for event in api.build(
+            fileobj=archive.stream([archive.Member("Dockerfile", text.encode()), *members]),  # type: ignore[arg-type]
+            custom_context=True,
+            tag=tag,
+            network_mode="host" if step.network else "none",
+            use_config_proxy=step.network,
+            forcerm=True,
+            decode=True,
+            timeout=api.timeout,
+        ):
+            log += event.get("stream", "")
+            if "error" in event:
+                # apt's or Pkg's own complaint says more than its exit code.
+                said = re.findall(r"^E(?:RROR)?: (.*)", "\n".join(fold(log)), re.M) or [
+                    event["error"]
+                ]
+                raise Unavailable(f"The image did not build: {said[0].strip()}", log)
+        return log
 
 
-def _foundation(engine: Engine, stack: Stack, base: Image, survey: str) -> tuple[str, Image]:
-    """The base image with the system packages and an empty venv, and the text that made it."""
-    own = [p.executable for p in pythons.described(survey) if p.version == stack.python]
-    text = _TEMPLATES.get_template("foundation.Dockerfile").render(
+def _with_system(stack: Stack, user: str, foundation: Step) -> Step:
+    text = rendered(
+        "foundation.Dockerfile",
         base=stack.base,
         label=LABEL,
-        user=base.attrs["Config"].get("User"),
+        user=user,
         system_packages=stack.system_packages,
-        copies_python=not own,
-        python=own[0] if own else f"/opt/python/bin/python{stack.python}",
-        prefix=layers.PREFIX,
+        language=foundation.dockerfile,
+    )
+    return replace(
+        foundation, dockerfile=text, network=foundation.network or bool(stack.system_packages)
     )
 
-    def files() -> AbstractContextManager[Iterable[archive.Member]]:
-        supplied = () if own else archive.members_of(pythons.standalone(stack.python), "python")
-        return nullcontext(supplied)
 
-    tag = f"{REPOSITORY}:layer-foundation-{storage.digest(base.id, text)}"
-    network = "host" if stack.system_packages else "none"
-    return text, _ensure(engine, tag, text, files, network)
-
-
-@contextmanager
-def _unpacked(
-    layer: layers.Layer, python: str, glibc: str, source: uv.Source
-) -> Iterator[Iterable[archive.Member]]:
-    with tempfile.TemporaryDirectory(dir=storage.cache("tmp")) as folder:
-        target = [f"--prefix={folder}", *uv.for_platform(python, glibc)]
-        uv.install(requirements(layer.pins), source, target)
-        yield layers.relocated(Path(folder), layer, python)
-
-
-def _ensure(
-    engine: Engine, tag: str, dockerfile: str, files: Files, network: str = "none"
-) -> Image:
-    with storage.exclusive(tag):
-        if found := engine.find_image(tag):
-            return found
-        with files() as members, doing(f"build {tag}"):
-            context = archive.stream([archive.Member("Dockerfile", dockerfile.encode()), *members])
-            log = ""
-            for event in engine.client.api.build(
-                fileobj=context,  # type: ignore[arg-type]
-                custom_context=True,
-                tag=tag,
-                network_mode=network,
-                use_config_proxy=network != "none",
-                forcerm=True,
-                decode=True,
-                timeout=engine.client.api.timeout,
-            ):
-                log += event.get("stream", "")
-                if "error" in event:
-                    # apt's own complaint says more than its exit code.
-                    said = re.findall(r"^E: (.*)", "\n".join(fold(log)), re.M) or [event["error"]]
-                    raise Unavailable(f"The image did not build: {said[0].strip()}", log)
-        if not (built := engine.find_image(tag)):
-            raise Unavailable(f"Docker ended the build of {tag} without an image.", log)
-        return built
+def _tags(key: str, steps: Sequence[Step], framework: str) -> list[str]:
+    tags = []
+    for step in steps:
+        key = storage.digest(key, step.dockerfile, step.key)
+        tags.append(
+            f"{REPOSITORY}:{framework if step is steps[-1] else f'layer-{step.name}'}-{key}"
+        )
+    return tags

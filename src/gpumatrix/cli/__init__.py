@@ -1,14 +1,24 @@
 """The command line. Commands import what they need as they run, so that --help is quick."""
 
+import gc
 import os
 import signal
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from types import FrameType
 
 import typer
 
-from gpumatrix.cli import diagnosing, housekeeping, inspecting, running, upgrading
+from gpumatrix.cli import (
+    diagnosing,
+    hosts,
+    housekeeping,
+    inspecting,
+    publishing,
+    running,
+    upgrading,
+)
 from gpumatrix.errors import BadInput, Exit, Unavailable
 
 app = typer.Typer(
@@ -19,7 +29,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (
+_COMMANDS: tuple[Callable[..., None], ...] = (
     housekeeping.init,
     inspecting.plan,
     running.lock,
@@ -27,14 +37,16 @@ for command in (
     running.run,
     upgrading.check,
     upgrading.bisect,
+    *hosts.COMMANDS,
     diagnosing.repro,
     diagnosing.doctor,
     diagnosing.explain,
-    inspecting.table,
+    *publishing.COMMANDS,
     inspecting.probes,
     running.shell,
     housekeeping.clean,
-):
+)
+for command in _COMMANDS:
     app.command()(command)
 
 
@@ -80,6 +92,7 @@ def _outcome() -> int:
 def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _interrupt)
+    gc.set_threshold(100_000)  # Cells and records hold no cycles, and there are very many.
     code = _outcome()
     if code == Exit.INTERRUPTED:
         print("Interrupted. Finished cells are recorded.", file=sys.stderr)

@@ -21,12 +21,12 @@ def repro(
     patterns: shared.Probes = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Write each failed probe on record as a standalone script; with --probe, any probe."""
+    """Write each failed probe as a standalone script. With --probe, any probe on record."""
     from gpumatrix import storage
     from gpumatrix.matrix.model import slug
     from gpumatrix.probes import suite
     from gpumatrix.records.store import trials_folder
-    from gpumatrix.repro.script import script
+    from gpumatrix.repro.writers import suffix_and_text
 
     folder = shared.results_folder(matrix, results)
     found = shared.recorded_outcomes(only, folder, trials_folder(folder))
@@ -35,8 +35,9 @@ def repro(
     for outcome in found:
         for result in outcome.probes:
             if result.id in probes and (result.status.failed or (patterns and result.device)):
-                path = out / slug(outcome.id) / f"{slug(result.id)}.py"
-                storage.write_atomically(path, script(probes[result.id], outcome))
+                suffix, text = suffix_and_text(probes[result.id], outcome)
+                path = out / slug(outcome.id) / f"{slug(result.id)}{suffix}"
+                storage.write_atomically(path, text)
                 written.append({"cell": outcome.id, "probe": result.id, "path": str(path)})
     if as_json:
         shared.print_json({"scripts": written})
@@ -64,14 +65,15 @@ def doctor(
     from gpumatrix import expectations
     from gpumatrix.cli.running import start_flow
     from gpumatrix.doctor import environments, examine
-    from gpumatrix.matrix.model import Stack
-    from gpumatrix.runtimes.process import Interpreter
+    from gpumatrix.languages.python import LANGUAGE
     from gpumatrix.workspace import Workspace
 
     python = environments.activate(env) if env else environments.current_python()
     frameworks = environments.frameworks_in(python)
     if command:
-        reports = [examine.of_command(command, Interpreter(Stack(""), python).python, frameworks)]
+        reports = [
+            examine.of_command(command, LANGUAGE.on_this_machine(python, Path()), frameworks)
+        ]
         code = (
             errors.Exit.FINDING if strict and reports[0]["verdict"] == "fail" else errors.Exit.DONE
         )

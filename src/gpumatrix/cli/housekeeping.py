@@ -11,7 +11,7 @@ from gpumatrix.errors import BadInput, Unavailable
 
 
 def init(matrix: shared.MatrixFile = shared.MATRIX, as_json: shared.Json = False) -> None:
-    """Write a starting matrix.yaml and noxfile.py that suit this machine."""
+    """Write a matrix.yaml and noxfile.py for this project and GPU."""
     from gpumatrix import gpus, starter, storage
 
     if matrix.exists():
@@ -20,7 +20,10 @@ def init(matrix: shared.MatrixFile = shared.MATRIX, as_json: shared.Json = False
         present = gpus.discover()
     except Unavailable:
         present = []
-    files = {matrix: starter.starting_matrix(present)}
+    try:
+        files = {matrix: starter.starting_matrix(matrix.absolute().parent, present)}
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
     noxfile = matrix.with_name("noxfile.py")
     if noxfile.exists():
         print(f"Kept {noxfile}; `gpumatrix.nox.add_sessions()` adds to it.", file=sys.stderr)

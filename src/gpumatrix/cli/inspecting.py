@@ -1,4 +1,4 @@
-"""Commands that only read: plan, table and probes."""
+"""Commands that only read: plan and probes."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -9,9 +9,10 @@ from gpumatrix.cli import shared
 from gpumatrix.outcomes import Tier
 
 
-class Format(StrEnum):
-    MARKDOWN = "markdown"
+class PlanFormat(StrEnum):
+    TEXT = "text"
     JSON = "json"
+    GITHUB = "github"
 
 
 def plan(
@@ -19,50 +20,48 @@ def plan(
     results: shared.Results = None,
     locks: shared.Locks = None,
     only: shared.Only = None,
+    shard: shared.Shard = None,
+    form: Annotated[
+        PlanFormat, Option("--format", help="github: a job matrix of the runnable cells.")
+    ] = PlanFormat.TEXT,
     as_json: shared.Json = False,
 ) -> None:
     """List the cells and what the rules predict, offline."""
     from gpumatrix.reports import planned
 
-    workspace, cells = shared.open_workspace(matrix, results, locks, only)
-    entries = planned.entries(workspace, cells)
-    if as_json:
-        shared.print_json({"cells": entries})
+    workspace, cells = shared.open_workspace(matrix, results, locks, only, shard)
+    made = planned.make(workspace, cells)
+    if form == PlanFormat.GITHUB:
+        print(planned.github_matrix(made.cells))
+    elif as_json or form == PlanFormat.JSON:
+        shared.print_json({"cells": made.cells, "disk": made.disk})
     else:
-        print(planned.render(entries))
-
-
-def table(
-    matrix: shared.MatrixFile = shared.MATRIX,
-    results: shared.Results = None,
-    only: shared.Only = None,
-    form: Annotated[Format, Option("--format", help="The kind of table.")] = Format.MARKDOWN,
-    as_json: shared.Json = False,
-) -> None:
-    """Print the support table, from the records alone."""
-    from gpumatrix.reports import data
-    from gpumatrix.reports import table as tables
-
-    found = shared.recorded_outcomes(only, shared.results_folder(matrix, results))
-    if as_json or form == Format.JSON:
-        shared.print_json({"cells": [data.cell_json(outcome) for outcome in found]})
-    else:
-        print(tables.document(found), end="")
+        print(planned.render(made))
 
 
 def probes(
+    matrix: shared.MatrixFile = shared.MATRIX,
     tier: shared.TierOption = Tier.STRESS,
     patterns: shared.Probes = None,
     as_json: shared.Json = False,
 ) -> None:
-    """List the suite."""
+    """List the suite, and the matrix file's own probes and commands."""
     from tabulate import tabulate
 
-    from gpumatrix.probes import suite
+    from gpumatrix.checks import Checks
+    from gpumatrix.matrix.load import load_matrix
+    from gpumatrix.matrix.model import Matrix
 
+    has_file = matrix != shared.MATRIX or matrix.exists()
+    checks = Checks(load_matrix(matrix) if has_file else Matrix(matrix.parent, ()))
     listed = [
-        {"id": p.id, "tier": p.tier, "tolerance": p.tolerance, "gradients": p.gradients}
-        for p in suite.select(tier, patterns or [])
+        {
+            "id": check.id,
+            "tier": check.tier,
+            "tolerance": getattr(check, "tolerance", 0),
+            "gradients": getattr(check, "gradients", ()),
+        }
+        for check in checks.select(tier, patterns or [])
     ]
     if as_json:
         shared.print_json({"probes": listed})

@@ -19,10 +19,12 @@ if TYPE_CHECKING:
 def start_flow(workspace: "Workspace", options: Options, cells: int) -> "Flow":
     from gpumatrix.flow import Flow
     from gpumatrix.progress import Progress
+    from gpumatrix.storage import remove_orphaned_scratch
     from gpumatrix.workspace import require_folder, require_linux
 
     require_linux()
     require_folder(workspace.results)
+    remove_orphaned_scratch()
     return Flow(workspace, options, Progress(cells))
 
 
@@ -87,6 +89,7 @@ def run(
     results: shared.Results = None,
     locks: shared.Locks = None,
     only: shared.Only = None,
+    shard: shared.Shard = None,
     runtime: shared.Runtime = RuntimeChoice.AUTO,
     tier: shared.TierOption = Tier.FULL,
     patterns: shared.Probes = None,
@@ -95,18 +98,21 @@ def run(
     strict: shared.Strict = False,
     share_gpu: shared.ShareGpu = False,
     timeout: shared.Timeout = None,
+    max_disk: shared.MaxDisk = None,
     as_json: shared.Json = False,
 ) -> None:
     """Lock, build and probe each cell, then write the table."""
     from gpumatrix import expectations
     from gpumatrix.reports import data, table
 
-    workspace, cells = shared.open_workspace(matrix, results, locks, only)
-    options = Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout)
+    workspace, cells = shared.open_workspace(matrix, results, locks, only, shard)
+    options = Options(
+        runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout, max_disk
+    )
     flow = start_flow(workspace, options, len(cells))
     with flow.progress:
         runs = flow.run_all(cells)
-    for warning in expectations.stale(workspace.matrix, runs):
+    for warning in expectations.stale(workspace.matrix, runs, flow.checks.all):
         flow.progress.note(warning)
     if as_json:
         listed = [data.cell_json(ran.outcome) | {"reused": ran.reused} for ran in runs]
@@ -130,6 +136,9 @@ def shell(
     runtime: shared.Runtime = RuntimeChoice.AUTO,
 ) -> None:
     """Open a shell in a cell, or run a command there."""
+    from gpumatrix.lock.solver import Conflict
+    from gpumatrix.project.failures import BuildFailed
+
     command = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else []
     named = (words or [])[: len(words or []) - len(command)]
     if len(named) > 1:
@@ -141,9 +150,15 @@ def shell(
     flow = start_flow(workspace, Options(runtime, force=True), 0)
     draft = flow.draft(cells[0])
     with flow.progress:
-        if not flow.resolve(draft):
-            assert draft.prediction
-            raise BadInput(f"{draft.cell.id} cannot be built: {draft.prediction.reason}")
-        environment = flow.prepare(draft)
-    gpus = workspace.gpus_for(draft.cell)[: draft.cell.stack.gpus]
-    raise Exit(environment.shell(command, gpus))
+        try:
+            if not flow.resolve(draft):
+                assert draft.prediction
+                raise Conflict(draft.prediction.reason)
+            environment = flow.prepare(draft)
+        except (BuildFailed, Conflict) as error:
+            raise BadInput(f"{draft.cell.id} cannot be built: {error}") from None
+    cell = draft.cell
+    if cell.host.via == "local":  # A shell that is left open must not hold up the runs here.
+        raise Exit(environment.shell(command, workspace.gpus_for(cell)[: cell.stack.gpus]))
+    with flow.seat(cell, environment) as seat:
+        raise Exit(seat.environment.shell(command, seat.gpus))

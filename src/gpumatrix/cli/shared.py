@@ -1,6 +1,7 @@
 """Options and steps that several commands share."""
 
 import json
+import re
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -12,11 +13,19 @@ from gpumatrix.options import RuntimeChoice
 from gpumatrix.outcomes import Tier
 
 if TYPE_CHECKING:
-    from gpumatrix.matrix.model import Cell
+    from gpumatrix.matrix.model import Cell, Matrix
     from gpumatrix.records.outcome import Outcome
     from gpumatrix.workspace import Workspace
 
 MATRIX = Path("matrix.yaml")
+
+
+def _bytes(text: str) -> int:
+    if not (size := re.fullmatch(r" *(\d{1,6}(?:\.\d*)?) *([MGT])(i?)B? *", text, re.I | re.A)):
+        raise BadInput(f"--max-disk {text}: expected a size such as 50GB or 1.5TiB")
+    power = "KMGT".index(size[2].upper()) + 1
+    return int(float(size[1]) * (1024 if size[3] else 1000) ** power)
+
 
 MatrixFile = Annotated[Path, Option("--matrix", metavar="FILE", help="The matrix file.")]
 Results = Annotated[
@@ -29,6 +38,7 @@ Only = Annotated[
     list[str] | None,
     Option(metavar="AXIS=VALUE,...", help="Select cells by axis, package, host, tag or id."),
 ]
+Shard = Annotated[str | None, Option(metavar="I/N", help="The Ith of N shares of the cells.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 Runtime = Annotated[RuntimeChoice, Option(help="auto is Docker, or venvs where no engine answers.")]
 TierOption = Annotated[Tier, Option("--tier", help="Each tier includes the one before.")]
@@ -39,6 +49,15 @@ Strict = Annotated[
     bool, Option("--strict", help="Exit 1 on an unexpected failure, 3 on an untested GPU.")
 ]
 ShareGpu = Annotated[bool, Option("--share-gpu", help="Use a GPU that another program is using.")]
+MaxDisk = Annotated[
+    int | None,
+    Option(
+        metavar="SIZE",
+        parser=_bytes,
+        envvar="GPUMATRIX_MAX_DISK",
+        help="Evict gpumatrix's least recently used images and venvs to stay within this.",
+    ),
+]
 Timeout = Annotated[
     float | None, Option(metavar="SECONDS", min=0.1, max=86400, help="The limit for each probe.")
 ]
@@ -48,17 +67,44 @@ def results_folder(matrix: Path, results: Path | None) -> Path:
     return results or matrix.parent / "results"
 
 
-def open_workspace(
-    matrix: Path, results: Path | None, locks: Path | None, only: list[str] | None
-) -> tuple["Workspace", list["Cell"]]:
-    from gpumatrix.matrix import selectors
-    from gpumatrix.matrix.load import load_matrix
+def workspace_of(
+    loaded: "Matrix", file: Path, results: Path | None, locks: Path | None
+) -> "Workspace":
     from gpumatrix.workspace import Workspace
 
+    return Workspace(loaded, results_folder(file, results), locks or file.parent / "images/locks")
+
+
+def open_workspace(
+    matrix: Path,
+    results: Path | None,
+    locks: Path | None,
+    only: list[str] | None,
+    shard: str | None = None,
+) -> tuple["Workspace", list["Cell"]]:
+    from gpumatrix.matrix import selectors, shards
+    from gpumatrix.matrix.load import load_matrix
+
     loaded = load_matrix(matrix)
-    lock_folder = locks or matrix.parent / "images" / "locks"
-    workspace = Workspace(loaded, results_folder(matrix, results), lock_folder)
-    return workspace, selectors.select(loaded.cells, only or [])
+    cells = selectors.select(loaded.cells, only or [])
+    if shard:
+        cells = shards.share(cells, shard)
+    return workspace_of(loaded, matrix, results, locks), cells
+
+
+def of_probes(found: list["Outcome"], patterns: list[str] | None) -> list["Outcome"]:
+    """The outcomes, judged by these probes alone."""
+    from dataclasses import replace
+
+    from gpumatrix.outcomes import matches
+    from gpumatrix.probes.suite import no_match
+
+    known = {probe for o in found for tier in o.record.suite.values() for probe in tier}
+    known |= {probe.id for outcome in found for probe in outcome.probes}
+    for pattern in patterns or []:
+        if known and not any(matches(probe, pattern) for probe in known):
+            raise no_match(pattern, known)
+    return [replace(outcome, patterns=tuple(patterns)) for outcome in found] if patterns else found
 
 
 def recorded_outcomes(only: list[str] | None, folder: Path, *others: Path) -> list["Outcome"]:
@@ -74,4 +120,9 @@ def recorded_outcomes(only: list[str] | None, folder: Path, *others: Path) -> li
 
 
 def print_json(document: object) -> None:
-    print(json.dumps(document, indent=2))
+    from pydantic_core import PydanticSerializationError, to_json
+
+    try:  # The standard library indents in Python, which takes seconds on a large matrix.
+        print(to_json(document, indent=2, ensure_ascii=True).decode())
+    except PydanticSerializationError:  # A path that is not valid Unicode.
+        print(json.dumps(document, indent=2))

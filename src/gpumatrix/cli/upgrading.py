@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 from typer import Exit, Option
@@ -24,6 +25,21 @@ def check(
     against: Annotated[
         str | None, Option(metavar="REVISION", help="Compare the matrix with its git history.")
     ] = None,
+    old_file: Annotated[
+        Path | None, Option("--from", metavar="FILE", help="The baseline's lock or requirements.")
+    ] = None,
+    to_file: Annotated[
+        Path | None, Option(metavar="FILE", help="The proposal's lock or requirements.")
+    ] = None,
+    both: Annotated[
+        list[str] | None, Option("--with", metavar="AXIS=VALUE", help="A change to both sides.")
+    ] = None,
+    extra: Annotated[
+        list[str] | None, Option(metavar="NAME", help="An extra of --from, with no matrix file.")
+    ] = None,
+    group: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A group of --from, with no matrix file.")
+    ] = None,
     max_slowdown: Annotated[
         float | None, Option(metavar="RATIO", min=1, help="Fail if a probe gets this much slower.")
     ] = None,
@@ -39,23 +55,43 @@ def check(
     strict: Strict = False,
     share_gpu: shared.ShareGpu = False,
     timeout: shared.Timeout = None,
+    max_disk: shared.MaxDisk = None,
     as_json: shared.Json = False,
 ) -> None:
-    """Run a proposed upgrade beside its baseline, and say whether it is safe."""
+    """Run an upgrade beside its baseline, and say whether it is safe."""
+    from gpumatrix.matrix import selectors
+    from gpumatrix.matrix.model import Matrix
     from gpumatrix.reports import upgrade
-    from gpumatrix.upgrade import proposal, revision
+    from gpumatrix.upgrade import files, proposal, revision
     from gpumatrix.upgrade.check import check_all
     from gpumatrix.upgrade.compare import Answer
 
-    if bool(to) == bool(against):
-        raise BadInput("Give the proposal as --to AXIS=VALUE, or else as --against REVISION.")
-    changes = proposal.parse_changes(to or [])
-    workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    if bool(to or to_file) == bool(against) or (against and (old_file or both)):
+        raise BadInput("Give --to AXIS=VALUE or --to-file FILE, or else --against REVISION alone.")
+    if old_file and matrix == shared.MATRIX and not matrix.exists():
+        workspace = shared.workspace_of(Matrix(Path.cwd(), ()), matrix, results, locks)
+        cells = files.cells_of(old_file, workspace.matrix, extra or [], group or [])
+        cells = selectors.select(cells, only or [])
+    elif extra or group:
+        raise BadInput(f"With a matrix file, extras and groups go in its `from`; see {matrix}.")
+    else:
+        workspace, cells = shared.open_workspace(matrix, results, locks, only)
+    changes = proposal.parse_changes(to or [], "--to", proposal.language_of(cells))
+    shared_changes = proposal.parse_changes(both or [], "--with", proposal.language_of(cells))
+    for file, side in ((old_file, shared_changes), (to_file, changes)):
+        if file:
+            cells, side["from"] = (
+                files.taking_a_file(cells),
+                files.as_declared(file, workspace.matrix),
+            )
     if against:
         pairs = revision.pairs_against(workspace, matrix, against, cells)
     else:
+        cells = files.baselines(cells, shared_changes, workspace.matrix)
         pairs = proposal.pairs_of(cells, changes, workspace.matrix)
-    options = Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout)
+    options = Options(
+        runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout, max_disk
+    )
     flow = start_flow(workspace, options, 0)
     with flow.progress:
         checks = check_all(flow, pairs, max_slowdown)
@@ -66,8 +102,8 @@ def check(
     else:
         print(summary, end="")
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
-        with open(step_summary, "a", encoding="utf-8") as file:
-            file.write(summary)
+        with open(step_summary, "a", encoding="utf-8") as page:
+            page.write(summary)
     if flow.store.records():
         write_table(flow)
     codes = {Answer.REGRESSION: errors.Exit.FINDING, Answer.INCONCLUSIVE: errors.Exit.UNKNOWN}
@@ -90,6 +126,7 @@ def bisect(
     strict: Strict = False,
     share_gpu: shared.ShareGpu = False,
     timeout: shared.Timeout = None,
+    max_disk: shared.MaxDisk = None,
     as_json: shared.Json = False,
 ) -> None:
     """Find the release at which a cell breaks."""
@@ -98,18 +135,20 @@ def bisect(
     from gpumatrix.upgrade import proposal
     from gpumatrix.upgrade.trials import Trials
 
+    workspace, cells = shared.open_workspace(matrix, results, locks, only)
     try:
-        axis = proposal.axis_name(axis)
+        axis = proposal.axis_name(axis, proposal.language_of(cells))
         good, bad = proposal.spelled(axis, good), proposal.spelled(axis, bad)
     except ValueError as error:
         raise BadInput(f"--axis {axis}: {error}") from None
-    workspace, cells = shared.open_workspace(matrix, results, locks, only)
     # Cells that differ only along the axis are one bisection.
     starts = {pair.proposal for pair in proposal.pairs_of(cells, {axis: good}, workspace.matrix)}
     if len(starts) > 1:
         raise BadInput("Select one of these with --only:", *(f"  {cell.id}" for cell in cells[:30]))
     (start,) = starts
-    options = Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout)
+    options = Options(
+        runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout, max_disk
+    )
     flow = start_flow(workspace, options, 0)
     baseline = (
         start

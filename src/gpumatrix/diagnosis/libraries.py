@@ -60,8 +60,11 @@ def mismatch(
     libraries = by_library(loaded)
     findings = [_mixed(libraries)]
     for name, files in libraries.items():
-        locked = [version for wheel, version in pins.items() if knowledge.wheel_of(name, [wheel])]
+        locked = [pins[wheel] for wheel in knowledge.wheels_of(name, pins)]
         findings.append(_not_as_asked(_TITLES.get(name, name), locked, files))
+    if requested.get("libraries") != "system" and (artifact := pins.get("CUDNN_jll.jl")):
+        locked = [versions.shorten(artifact, 2)]
+        findings.append(_not_as_asked("cuDNN", locked, libraries.get("cudnn", [])))
     if versions.numbers(cudnn := requested["cudnn"]):
         findings.append(_not_as_asked("cuDNN", [cudnn], libraries.get("cudnn", [])))
     if cuda := versions.shorten(requested["cuda"], 2):
@@ -72,6 +75,8 @@ def mismatch(
 def _toolkit_files(libraries: Mapping[str, list[LoadedLibrary]]) -> list[LoadedLibrary]:
     """The files whose version is the toolkit's own, where it can be told."""
     files = [*libraries.get("cudart", []), *libraries.get("nvrtc", [])]
+    # CUDA.jl's compiler is a package apart from its runtime, and may be of a newer minor.
+    files = [file for file in files if file.package != "CUDA_Compiler_jll"]
     return [file for file in files if len(versions.numbers(file.version)) >= 2]
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpumatrix import knowledge, processes
-from gpumatrix.build.pythons import Python
+from gpumatrix.languages.base import Installation
 from gpumatrix.probes.worker import inventory
 from gpumatrix.runtimes.driver_files import loader_cache
 
@@ -47,7 +47,7 @@ class Copy:
         return ", or ".join(ways) or f"remove {self.path}"
 
 
-def installer_of(python: Python, package: str) -> str:
+def installer_of(python: Installation, package: str) -> str:
     """pip, uv or conda, as the package's own metadata says."""
     for file in Path(python.site_packages).glob(
         f"{package.replace('-', '_')}*.dist-info/INSTALLER"
@@ -66,7 +66,7 @@ def _system_owner(file: str) -> dict[str, str]:
     return {}
 
 
-def _reachable(python: Python) -> set[str]:
+def _reachable(python: Installation) -> set[str]:
     site, root = Path(python.site_packages), Path("/")
     folders = [*site.glob("nvidia/*/lib"), site / "torch/lib", Path(python.prefix, "lib")]
     folders += map(Path, filter(None, os.environ.get("LD_LIBRARY_PATH", "").split(":")))
@@ -84,7 +84,7 @@ def gpu_libraries(files: Iterable[str]) -> set[str]:
     return {file for file in real if fits(file) and os.path.exists(file)}
 
 
-def survey(python: Python, loaded: Iterable[str]) -> list[Copy]:
+def survey(python: Installation, loaded: Iterable[str]) -> list[Copy]:
     """Each file that loaded, and each other copy of one."""
     used = {file: inventory.describe_file(file) for file in gpu_libraries(loaded)}
     names = {facts["name"] for facts in used.values()}

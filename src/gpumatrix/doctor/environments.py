@@ -40,7 +40,8 @@ def _named() -> dict[str, Path]:
 
 
 def frameworks_in(python: str) -> list[str]:
-    done = processes.run([python, "-c", _FIND, *FRAMEWORKS], timeout=60)
+    names = [name for name, framework in FRAMEWORKS.items() if framework.language == "python"]
+    done = processes.run([python, "-c", _FIND, *names], timeout=60)
     return done.stdout.rpartition("found")[2].split() if done.returncode == 0 else []
 
 

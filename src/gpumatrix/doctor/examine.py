@@ -7,13 +7,13 @@ from pathlib import Path
 from typing import Any
 
 from gpumatrix import gpus
-from gpumatrix.build.pythons import Python
 from gpumatrix.diagnosis import libraries
 from gpumatrix.doctor import command, copies
 from gpumatrix.doctor.copies import Copy
 from gpumatrix.errors import Unavailable
 from gpumatrix.explain.reasoning import explain
 from gpumatrix.flow import Ran
+from gpumatrix.languages.base import Installation
 from gpumatrix.matrix.model import Cell, Host, Matrix, Stack
 from gpumatrix.outcomes import Cause, Finding, Verdict
 from gpumatrix.privacy import unscrubbed
@@ -44,7 +44,7 @@ def matrix_of(python: str, frameworks: Sequence[str]) -> Matrix:
 
 
 def in_installers_terms(
-    finding: Finding, python: Python, framework: str, found: Sequence[Copy]
+    finding: Finding, python: Installation, framework: str, found: Sequence[Copy]
 ) -> str:
     installer = copies.installer_of(python, framework)
     install = _INSTALL.get(installer, _INSTALL["pip"])
@@ -72,14 +72,16 @@ def in_installers_terms(
 def of_probes(ran: Ran) -> dict[str, Any]:
     report = cell_json(ran.outcome) | {"reused": False, "copies": []}
     if ran.environment:
-        python = ran.environment.python
+        python = ran.environment.installation
         found = copies.survey(python, (unscrubbed(f.path) for f in ran.outcome.loaded))
         fix = in_installers_terms(ran.outcome.finding, python, ran.cell.stack.framework, found)
         report |= {"copies": list(map(asdict, found)), "fix": fix}
     return report
 
 
-def of_command(words: Sequence[str], python: Python, frameworks: Sequence[str]) -> dict[str, Any]:
+def of_command(
+    words: Sequence[str], python: Installation, frameworks: Sequence[str]
+) -> dict[str, Any]:
     watched = command.watch(words)
     found = copies.survey(python, watched.files)
     loaded = [LoadedLibrary(**asdict(copy)) for copy in found if copy.loaded]

@@ -1,11 +1,12 @@
 """What the stages need to know about a framework's packages."""
 
+import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from gpumatrix import knowledge, versions
-from gpumatrix.matrix.model import Stack
+from gpumatrix.matrix.model import DEFAULT_BASE, RUNNING_PYTHON, Stack
 
 
 @dataclass(frozen=True)
@@ -19,6 +20,11 @@ class Origin:
 
 class Framework(ABC):
     name: str
+    packages: str  # A pattern for the names that it is published under.
+    package = ""  # That name, where there is only one.
+    language = "python"  # The name of a package in languages/, and of the axis with its version.
+    default_language_version = RUNNING_PYTHON
+    default_base = DEFAULT_BASE
     # Whether a release depends on one exact cuDNN, so that the default one can be predicted.
     pins_cudnn = False
     # Whether `cuda: 12.8` selects a build. If not, it pins the toolkit's wheels.
@@ -27,6 +33,7 @@ class Framework(ABC):
     runs_on_cpu = True
     # How many workers share a cell's probes. More than one pays where compiling dominates.
     lanes = 1
+    compiles_for = 0.0  # Seconds that a probe may take beyond its limit, to compile its code.
 
     @abstractmethod
     def origins(self, stack: Stack) -> Iterator[Origin]:
@@ -35,6 +42,9 @@ class Framework(ABC):
     @abstractmethod
     def requirements(self, stack: Stack, origin: Origin, version: str) -> list[str]:
         """What to install for one release."""
+
+    def package_among(self, names: Iterable[str]) -> str | None:
+        return next((name for name in names if re.fullmatch(self.packages, name)), None)
 
     def wanted_version(self, stack: Stack) -> str:
         return stack.version

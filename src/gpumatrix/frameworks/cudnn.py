@@ -9,6 +9,7 @@ from gpumatrix.matrix.model import DEFAULT, LATEST, Stack
 
 class Cudnn(Framework):
     name = "cudnn"
+    packages = r"nvidia-cudnn-cu\d+"
     runs_on_cpu = False
     lanes = 4
 
@@ -27,7 +28,7 @@ class Cudnn(Framework):
 
     def faults(self, stack: Stack) -> Iterator[tuple[str, str]]:
         yield from super().faults(stack)
-        if stack.cudnn != DEFAULT and stack.version != LATEST:
+        if stack.cudnn != DEFAULT and stack.version not in (LATEST, DEFAULT):
             yield "cudnn", "is this stack's `version` too; give one of the two"
         if stack.libraries == "system":
             yield "libraries", "to test the system's cuDNN, use an `image` or `interpreter` stack"

@@ -9,6 +9,7 @@ from gpumatrix.matrix.model import Stack
 
 class Jax(Framework):
     name = "jax"
+    packages = "jax"
     lanes = 8
 
     def origins(self, stack: Stack) -> Iterator[Origin]:

@@ -8,6 +8,7 @@ from gpumatrix.matrix.model import Stack
 
 class Onnxruntime(Framework):
     name = "onnxruntime"
+    packages = "onnxruntime(-gpu)?"
     loads_wheels_since = "1.21"
 
     def origins(self, stack: Stack) -> Iterator[Origin]:

@@ -8,6 +8,7 @@ from gpumatrix.matrix.model import Stack
 
 class Tensorflow(Framework):
     name = "tensorflow"
+    packages = "tensorflow(-[cg]pu)?"
     loads_wheels_since = "2.14"
     lanes = 4
 

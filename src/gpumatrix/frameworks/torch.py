@@ -19,6 +19,7 @@ def _pages(variant: str, packages: Iterable[str]) -> tuple[str, ...]:
 
 class Torch(Framework):
     name = "torch"
+    packages = "torch"
     pins_cudnn = True
     builds_per_cuda_minor = True
 
@@ -46,7 +47,7 @@ class Torch(Framework):
         return [f"torch==={version}", numpy, *assumed]  # With ==, 2.9.1 would match 2.9.1+cpu.
 
     def links(self, pins: Mapping[str, str]) -> tuple[str, ...]:
-        variant = pins["torch"].partition("+")[2]
+        variant = pins.get("torch", "").partition("+")[2]
         return _pages(variant, (name for name in pins if "+" in pins[name])) if variant else ()
 
     def faults(self, stack: Stack) -> Iterator[tuple[str, str]]:

@@ -151,12 +151,22 @@ def libraries() -> tuple[Library, ...]:
     return tuple(Library(name, **facts) for name, facts in table("libraries").items())
 
 
+@cache
 def library_of_file(name: str) -> Library | None:
     """The library that a file named lib<name>.so belongs to."""
     return next((lib for lib in libraries() if re.fullmatch(lib.files or lib.name, name)), None)
 
 
-def wheel_of(library: str, packages: Iterable[str]) -> str | None:
-    """Which of `packages` holds the library."""
+@cache
+def _less_cuda_suffix(package: str) -> str:
+    return re.sub(r"-cu\d\d$", "", package)
+
+
+def wheels_of(library: str, packages: Iterable[str]) -> list[str]:
+    """Those of `packages` that hold the library."""
     stem = table("libraries")[library].get("wheel")
-    return next((p for p in packages if re.sub(r"-cu\d\d$", "", p) == stem), None)
+    return [package for package in packages if _less_cuda_suffix(package) == stem]
+
+
+def wheel_of(library: str, packages: Iterable[str]) -> str | None:
+    return next(iter(wheels_of(library, packages)), None)

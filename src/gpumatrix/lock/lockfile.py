@@ -1,4 +1,4 @@
-"""A lock on disk: a hashed requirements file that pip and uv can install as it is."""
+"""Locks, and their files. Python's is hashed requirements, for `pip install --no-deps`."""
 
 import platform
 import re
@@ -6,14 +6,15 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import ClassVar
 
-from gpumatrix import knowledge, storage, versions
+from gpumatrix import knowledge, languages, storage, versions
 from gpumatrix.errors import BadInput
 from gpumatrix.matrix.model import Stack
 from gpumatrix.privacy import without_credentials
 
 FORMAT = 1
-_HEADER = re.compile(r"# gpumatrix lock, format (\d+), of ([a-z0-9-]+)\.")
+_HEADER = re.compile(r"# gpumatrix lock, format (\d+), of ([\w.-]+)\.$", re.M)
 _PIN = re.compile(r"([a-z0-9][a-z0-9-]*)==([\w.+!]+)((?: --hash=\w+:[0-9a-f]+)+)", re.ASCII)
 
 
@@ -29,17 +30,43 @@ class Lock:
     package: str  # The pin that is the framework.
     pins: tuple[Pin, ...]
 
+    # Whether any choice of pins from two locks can be installed, to see which of them breaks.
+    mixable: ClassVar[bool] = True
+
+    @property
+    def text(self) -> str:
+        return requirements(self.pins)
+
     @cached_property
     def versions(self) -> dict[str, str]:
         return {pin.name: pin.version for pin in self.pins}
 
     @cached_property
     def digest(self) -> str:
-        return storage.digest(requirements(self.pins))
+        return storage.digest(self.text)
 
     @cached_property
     def axes(self) -> dict[str, str]:
         return axes_of(self.versions, self.package)
+
+
+@dataclass(frozen=True)
+class Start:
+    """What a resolution keeps: these pins wherever it can, and the framework's release."""
+
+    pins: tuple[Pin, ...] = ()
+    release: str = ""
+
+
+NOWHERE = Start()
+
+
+@dataclass(frozen=True)
+class OwnWheel:
+    """The user's package, alone in a folder."""
+
+    path: Path
+    pin: Pin
 
 
 def axes_of(packages: Mapping[str, str], framework_package: str) -> dict[str, str]:
@@ -70,6 +97,14 @@ def parse_pins(text: str) -> tuple[Pin, ...]:
     return tuple(pins)
 
 
+def _inputs_line(stack: Stack) -> str:
+    pinned, project = stack.pinned, stack.project
+    entries = pinned.pins.entries_for(stack.python) if pinned else []
+    entries += project.declared.needs(stack.python, project.extras) if project else []
+    asked = sorted([entry.line, entry.hashes, entry.constraint] for entry in entries)
+    return f"# Made for requirements {storage.digest(asked)}.\n" if asked else ""
+
+
 class LockFolder:
     """Stacks that differ only in what is not installed, such as `env`, share a lock."""
 
@@ -80,10 +115,18 @@ class LockFolder:
     def path(self, stack: Stack) -> Path:
         asked = [stack.framework, stack.version, stack.cuda, stack.cudnn, stack.libraries]
         source = self._wheelhouse or without_credentials(stack.index)
-        key = storage.digest(asked, stack.packages, stack.python, platform.machine(), source)
-        return self.folder / f"{stack.contents}-{key[:8]}.txt"
+        asked += map(str, stack.own_files.items())
+        key = storage.digest(asked, stack.packages, stack.language, platform.machine(), source)
+        return (
+            self.folder / f"{stack.contents}-{key[:8]}{languages.of(stack.framework).lock_suffix}"
+        )
 
-    def read(self, stack: Stack) -> Lock | None:
+    def contents(self) -> set[str]:
+        """`Stack.contents` of each lock, which spares a large plan a look for every stack."""
+        return {file.name.rpartition("-")[0] for file in self.folder.glob("*")}
+
+    def read(self, stack: Stack, outdated_too: bool = False) -> Lock | None:
+        """A lock is outdated once the user's own files ask for something else."""
         path = self.path(stack)
         try:
             text = path.read_text("utf-8-sig")
@@ -91,21 +134,22 @@ class LockFolder:
                 raise ValueError("its first line is not a gpumatrix lock's")
             if int(header[1]) > FORMAT:
                 raise BadInput(f"{path}: lock format {header[1]} needs a newer gpumatrix")
-            lock = Lock(header[2], parse_pins(text))
+            lock = languages.of(stack.framework).parse_lock(header[2], text)
             if lock.package not in lock.versions or not text.rstrip().endswith("# end"):
                 raise ValueError("it is cut short")
         except FileNotFoundError:
             return None
         except ValueError as error:
             raise BadInput(f"{path}: {error}; `gpumatrix lock --update` rewrites it") from None
-        return lock
+        return lock if outdated_too or _inputs_line(stack) in text else None
 
     def write(self, stack: Stack, lock: Lock) -> None:
         source = "a wheelhouse" if self._wheelhouse else "the package index"
+        language, release = stack.language
         storage.write_atomically(
             self.path(stack),
             f"# gpumatrix lock, format {FORMAT}, of {lock.package}.\n"
-            f"# For Python {stack.python} on Linux {platform.machine()}, from {source}.\n"
-            "# Generated: `gpumatrix lock --update` rewrites it. Install it with --no-deps.\n"
-            f"{requirements(lock.pins)}# end\n",
+            f"# For {language.title()} {release} on Linux {platform.machine()}, from {source}.\n"
+            "# Generated: `gpumatrix lock --update` rewrites it.\n"
+            f"{_inputs_line(stack)}{lock.text}# end\n",
         )

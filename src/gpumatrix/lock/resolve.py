@@ -1,74 +1,73 @@
-"""From a stack's axes to its lock."""
+"""From a Python stack's axes to its lock."""
 
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
-from gpumatrix import knowledge, storage, versions
+from gpumatrix import knowledge, versions
 from gpumatrix.frameworks import FRAMEWORKS
 from gpumatrix.frameworks.base import Origin
-from gpumatrix.lock import uv
-from gpumatrix.lock.lockfile import Lock, LockFolder, Pin
-from gpumatrix.lock.solver import Conflict, NotInSource, Solver
+from gpumatrix.lock import from_pins, uv
+from gpumatrix.lock.lockfile import NOWHERE, Lock, Start
+from gpumatrix.lock.solver import Conflict, NotInSource, Solver, specifier
 from gpumatrix.matrix.model import DEFAULT, LATEST, NONE, Stack
-
-
-@dataclass(frozen=True)
-class Start:
-    """What a resolution keeps: these pins wherever it can, and the framework's release."""
-
-    pins: tuple[Pin, ...] = ()
-    release: str = ""
-
-
-NOWHERE = Start()
-
-
-def specifier(package: str, wanted: str) -> str:
-    """A requirement for an axis value: a release, a series, a specifier or latest."""
-    if wanted == LATEST:
-        return package
-    if not wanted[0].isdigit():
-        return package + wanted
-    # NVIDIA's wheels add a build number that nobody quotes: cuDNN 9.19.0 is 9.19.0.56.
-    full_length = 4 if package.startswith(("nvidia-", "cuda-toolkit")) else 3
-    series = versions.is_numeric(wanted) and len(versions.numbers(wanted)) < full_length
-    return f"{package}=={wanted}{'.*' if series else ''}"
+from gpumatrix.pinned.model import Pins
 
 
 def cudnn_package(cuda: str) -> str:
     return f"nvidia-cudnn-cu{versions.shorten(cuda, 1)}"
 
 
+def _source(stack: Stack, pinned: Mapping[str, str], wheelhouse: Path | None) -> uv.Source:
+    own = stack.pinned.pins if stack.pinned else Pins()
+    links = () if stack.index else FRAMEWORKS[stack.framework].links(pinned)
+    return uv.Source(wheelhouse, stack.index, links, own)
+
+
 def source_of(stack: Stack, lock: Lock, wheelhouse: Path | None) -> uv.Source:
-    links = () if stack.index else FRAMEWORKS[stack.framework].links(lock.versions)
-    return uv.Source(wheelhouse, stack.index, links)
+    return _source(stack, lock.versions, wheelhouse)
 
 
-def ensure_lock(
-    stack: Stack, locks: LockFolder, wheelhouse: Path | None, start: Start = NOWHERE
-) -> Lock:
-    """The stack's lock, resolved now if there is none. Raises Conflict or Unavailable."""
-    if lock := locks.read(stack):
-        return lock
-    with storage.exclusive(str(locks.path(stack))):
-        if not (lock := locks.read(stack)):
-            lock = resolve(stack, wheelhouse, start)
-            locks.write(stack, lock)
-        return lock
+def project_needs(stack: Stack) -> list[str]:
+    """What the user's package requires, less the framework, which is the stack's to choose."""
+    if not stack.project:
+        return []
+    framework, chosen = FRAMEWORKS[stack.framework], stack.chosen_packages
+    return [
+        entry.line
+        for entry in stack.project.declared.needs(stack.python, stack.project.extras)
+        if not framework.package_among([entry.name]) and chosen.get(entry.name) != NONE
+    ]
 
 
 def resolve(stack: Stack, wheelhouse: Path | None, start: Start = NOWHERE) -> Lock:
-    """Try each origin until one has a build for the stack's CUDA."""
     if start.release:
         stack = replace(stack, version=start.release)
+    solver = Solver(stack.python, _source(stack, {}, wheelhouse), preferred=start.pins)
+    more = project_needs(stack)
+    if not stack.pinned:
+        return _from_first_origin(stack, solver, more)
+    if from_pins.is_held(stack):
+        pinned = stack.pinned.pins.versions_for(stack.python)
+        solver = replace(solver, source=_source(stack, pinned, wheelhouse))
+        lock = from_pins.held(stack, solver, [*more, *_chosen(stack, solver)])
+    else:
+        overridden, solver, lines = from_pins.loosened(stack, solver)
+        lock = _from_first_origin(overridden, solver, [*more, *lines])
+    # A wheelhouse may hold wheels that were built or repacked on site.
+    return lock if wheelhouse else from_pins.with_own_hashes(stack, lock)
+
+
+def _from_first_origin(stack: Stack, solver: Solver, more: list[str]) -> Lock:
+    """Try each origin until one has a build for the stack's CUDA."""
     *earlier, last = FRAMEWORKS[stack.framework].origins(stack)
 
     def attempt(origin: Origin) -> Lock:
-        source = uv.Source(wheelhouse, stack.index, origin.links)
-        return _resolve_from(stack, origin, Solver(stack.python, source, preferred=start.pins))
+        source = replace(solver.source, links=origin.links)
+        return _resolve_from(stack, origin, replace(solver, source=source), more)
 
     for origin in earlier:
         try:
@@ -90,7 +89,7 @@ def _release(stack: Stack, origin: Origin, solver: Solver) -> str:
     return version
 
 
-def _resolve_from(stack: Stack, origin: Origin, solver: Solver) -> Lock:
+def _resolve_from(stack: Stack, origin: Origin, solver: Solver, more: list[str]) -> Lock:
     framework = FRAMEWORKS[stack.framework]
     version = _release(stack, origin, solver)
     if solver.source.wheelhouse:
@@ -101,10 +100,9 @@ def _resolve_from(stack: Stack, origin: Origin, solver: Solver) -> Lock:
     _check_cuda(stack, plain)
 
     # The user's choice of a package replaces the range that we added for it, not the framework's.
-    chosen = {name: wanted for name, wanted in stack.packages if wanted != NONE}
+    chosen = {name for name, wanted in stack.chosen_packages.items() if wanted != NONE}
     needed = [own[0], *(line for line in own[1:] if Requirement(line).name not in chosen)]
-    needed += [_requirement(name, wanted, solver) for name, wanted in chosen.items()]
-    needed += _toolkit(stack, plain)
+    needed += [*_chosen(stack, solver), *_toolkit(stack, plain), *more]
     if stack.cudnn != DEFAULT and stack.uses_wheels:
         if not knowledge.wheel_of("cudnn", plain.versions):
             raise Conflict(f"{origin.package} {version} has its cuDNN built in, or uses none.")
@@ -113,6 +111,10 @@ def _resolve_from(stack: Stack, origin: Origin, solver: Solver) -> Lock:
     if needed == own and not solver.overrides:
         return plain
     return Lock(origin.package, solver.solve(needed))
+
+
+def _chosen(stack: Stack, solver: Solver) -> list[str]:
+    return [_requirement(name, wanted, solver) for name, wanted in stack.packages if wanted != NONE]
 
 
 def _requirement(package: str, wanted: str, solver: Solver) -> str:

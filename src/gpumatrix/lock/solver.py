@@ -2,15 +2,16 @@
 
 import re
 import subprocess
-import tempfile
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from gpumatrix import storage
+from gpumatrix import storage, versions
 from gpumatrix.errors import Unavailable
 from gpumatrix.lock import uv
 from gpumatrix.lock.lockfile import Pin, parse_pins
+from gpumatrix.matrix.model import LATEST
 
 # Wheels for old C libraries come first, so that a lock suits as many base images as it can.
 _GLIBCS = ("2.28", "2.39")
@@ -29,12 +30,25 @@ class NotInSource(Unavailable):
     """The source answered, and lacks something."""
 
 
+def specifier(package: str, wanted: str) -> str:
+    """A requirement for an axis value: a release, a series, a specifier or latest."""
+    if wanted == LATEST:
+        return package
+    if not wanted[0].isdigit():
+        return package + wanted
+    # NVIDIA's wheels add a build number that nobody quotes: cuDNN 9.19.0 is 9.19.0.56.
+    full_length = 4 if package.startswith(("nvidia-", "cuda-toolkit")) else 3
+    series = versions.is_numeric(wanted) and len(versions.numbers(wanted)) < full_length
+    return f"{package}=={wanted}{'.*' if series else ''}"
+
+
 @dataclass(frozen=True)
 class Solver:
     python: str
     source: uv.Source
     prereleases: bool = False
     overrides: tuple[str, ...] = ()
+    constraints: tuple[str, ...] = ()
     preferred: tuple[Pin, ...] = ()  # Kept wherever the requirements allow.
 
     def newest(self, requirement: str) -> str:
@@ -44,13 +58,27 @@ class Solver:
             only_here = ["--no-index"]
         elif not self.source.wheelhouse and self.source.index:
             only_here = [f"--default-index={self.source.index}"]
-        fresh = replace(self, preferred=())
+        fresh = replace(self, preferred=(), constraints=())
         done = fresh._compile([requirement], _GLIBCS[-1], "--no-deps", *only_here)
         if done.returncode:
             raise self._blame_alone(done.stderr)
         if not (found := re.search(r"^[\w.-]+==([\w.+!]+)", done.stdout, re.M)):
             raise Unavailable(f"uv named no release of {requirement}.", done.stdout)
         return found[1]
+
+    def exactly(self, requirements: Sequence[str]) -> tuple[Pin, ...]:
+        """These packages alone, whatever they depend on."""
+        done = self._compile_for_any_glibc(requirements, "--no-deps")
+        if done.returncode:
+            raise self._blame_alone(done.stderr)
+        with suppress(ValueError):
+            return parse_pins(done.stdout)
+        # The source lists no hashes, and uv computes one only as it reads a wheel's dependencies.
+        found = dict(re.findall(r"^([\w.-]+)==([\w.+!]+)", done.stdout, re.M))
+        lines = tuple(f"{name}==={version}" for name, version in found.items())
+        return tuple(
+            pin for pin in replace(self, overrides=lines).solve(lines) if pin.name in found
+        )
 
     def solve(self, requirements: Sequence[str]) -> tuple[Pin, ...]:
         done = self._compile_for_any_glibc(requirements)
@@ -83,24 +111,28 @@ class Solver:
             return Conflict(said)
         return NotInSource(f"The package source lacks a wheel: {said}", stderr)
 
-    def _compile_for_any_glibc(self, wanted: Sequence[str]) -> "subprocess.CompletedProcess[str]":
-        done = self._compile(wanted, _GLIBCS[0])
+    def _compile_for_any_glibc(
+        self, wanted: Sequence[str], *options: str
+    ) -> "subprocess.CompletedProcess[str]":
+        done = self._compile(wanted, _GLIBCS[0], *options)
         if done.returncode and re.search("platform tag|no usable wheels", done.stderr):
-            return self._compile(wanted, _GLIBCS[1])
+            return self._compile(wanted, _GLIBCS[1], *options)
         return done
 
     def _compile(
         self, requirements: Sequence[str], glibc: str, *options: str
     ) -> "subprocess.CompletedProcess[str]":
-        with tempfile.TemporaryDirectory(dir=storage.cache("tmp")) as folder:
-            wanted, overrides, output = (Path(folder, name) for name in ("in", "over", "out.txt"))
+        with storage.scratch_folder() as folder:
+            wanted, output = Path(folder, "in"), Path(folder, "out.txt")
             wanted.write_text("\n".join(requirements))
-            overrides.write_text("\n".join(self.overrides))
+            bounds = {"overrides": self.overrides, "constraints": self.constraints}
+            for kind, lines in bounds.items():
+                Path(folder, kind).write_text("\n".join(lines))
             # uv prefers the versions that its output file holds already.
             output.write_text("\n".join(f"{pin.name}=={pin.version}" for pin in self.preferred))
             done = uv.run(
                 *("pip", "compile", wanted, f"--output-file={output}"),
-                *([f"--overrides={overrides}"] if self.overrides else []),
+                *(f"--{kind}={folder}/{kind}" for kind, lines in bounds.items() if lines),
                 *("--generate-hashes", "--no-header", "--no-annotate", "--no-sources"),
                 *("--only-binary=:all:", "--no-python-downloads"),
                 *(["--prerelease=allow"] if self.prereleases else []),

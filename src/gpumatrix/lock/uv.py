@@ -9,12 +9,13 @@ import subprocess
 import sys
 import tomllib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 
 from gpumatrix import processes, storage
 from gpumatrix.errors import Unavailable
+from gpumatrix.pinned.model import Pins
 from gpumatrix.privacy import without_credentials
 
 _TIME_LIMIT = 3600
@@ -30,17 +31,21 @@ class Source:
     wheelhouse: Path | None = None
     index: str = ""
     links: tuple[str, ...] = ()
+    own: Pins = field(default_factory=Pins)  # The user's file, which may name sources too.
 
     def arguments(self) -> list[str]:
+        arguments = [f"--no-binary={name}" for name in self.own.sdists]
         if self.wheelhouse:
             if not self.wheelhouse.is_dir():
                 raise Unavailable(f"The wheelhouse {self.wheelhouse} is not a folder.")
-            return ["--no-config", "--offline", "--no-index", f"--find-links={self.wheelhouse}"]
-        arguments = [f"--find-links={link}" for link in self.links]
-        if self.index:
+            offline = ["--no-config", "--offline", "--no-index"]
+            return [*arguments, *offline, f"--find-links={self.wheelhouse}"]
+        arguments += [f"--find-links={link}" for link in (*self.links, *self.own.links)]
+        if indexes := list(filter(None, [self.index, *self.own.indexes])):
             # A framework's index holds stale copies of other packages, which must not hide the
             # ones that a stack pins.
-            arguments += [f"--index={self.index}", "--index-strategy=unsafe-first-match"]
+            arguments += [f"--index={index}" for index in indexes]
+            arguments.append("--index-strategy=unsafe-first-match")
         return arguments
 
 
@@ -99,9 +104,14 @@ def _pip_setting(name: str) -> str:
     return parser.get("install", name, fallback=parser.get("global", name, fallback=""))
 
 
+def cache_folder() -> Path:
+    """One level down, because `uv cache clean` removes the folder itself."""
+    return storage.cache("uv") / "cache"
+
+
 def _environment(offline: bool) -> dict[str, str]:
     defaults = {
-        "UV_CACHE_DIR": str(storage.cache("uv")),
+        "UV_CACHE_DIR": str(cache_folder()),
         "UV_LINK_MODE": "hardlink",
         "UV_SYSTEM_CERTS": os.environ.get("UV_NATIVE_TLS", "1"),
         "SSL_CERT_FILE": _pip_setting("cert") or os.environ.get("REQUESTS_CA_BUNDLE", ""),
@@ -138,7 +148,7 @@ def complaint(stderr: str) -> str:
 
 
 def install(requirements: str, source: Source, target: Sequence[str]) -> None:
-    """Install exactly these hashed requirements. uv's cache holds each wheel once."""
+    """Install exactly these hashed requirements."""
     file = storage.cache("tmp") / f"{storage.digest(requirements)}.txt"
     storage.write_atomically(file, requirements)
     strict = ["--require-hashes", "--no-deps", "--only-binary=:all:"]

@@ -1,20 +1,25 @@
 """Turns a matrix file into its cells, or into the list of all its faults."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from gpumatrix.errors import suggest
-from gpumatrix.matrix import schema, selectors, stacks
+from gpumatrix.matrix import own_files, schema, selectors, stacks
+from gpumatrix.matrix.hosts import host_of
 from gpumatrix.matrix.model import (
-    DEFAULT_BASE,
     Cell,
+    Command,
     Expectation,
     Host,
     Matrix,
+    Pinned,
+    ProbeFile,
+    Project,
     Selector,
     Stack,
-    slug,
+    label,
 )
 from gpumatrix.matrix.reader import Document, Location, read_document
 
@@ -27,23 +32,30 @@ def load_matrix(path: Path) -> Matrix:
 
 def interpret(document: Document, folder: Path) -> Matrix:
     settings = schema.settings(document)
-    hosts = _hosts(document)
-    all_stacks = _stacks(document, settings.get("base", DEFAULT_BASE), len(hosts))
+    hosts = _hosts(document, settings.get("registry", ""))
+    all_stacks = _stacks(document, folder, settings.get("base", ""), len(hosts))
     packages = selectors.package_keys(stack.axes for stack in all_stacks)
-    excluded = [
-        _selector(document, ("exclude", position), entry, packages, hosts)
-        for position, entry in schema.sound_entries(document, "exclude").items()
-    ]
+
+    def selecting(section: str) -> Iterator[tuple[Location, Any, Selector]]:
+        for position, entry in schema.sound_entries(document, section).items():
+            at = (section, position)
+            yield at, entry, _selector(document, at, entry, packages, hosts)
+
+    excluded = [cells for _, _, cells in selecting("exclude")]
     expect = tuple(
-        Expectation(
-            _selector(document, ("expect", position), entry, packages, hosts),
-            entry.reason,
-            entry.probe,
-            entry.status,
-            document.where(("expect", position)),
-        )
-        for position, entry in schema.sound_entries(document, "expect").items()
+        Expectation(cells, entry.reason, entry.probe, entry.status, document.where(at))
+        for at, entry, cells in selecting("expect")
     )
+    commands: dict[str, Command] = {}
+    for at, entry, chosen in selecting("commands"):
+        if entry.name in commands:
+            document.add_fault((*at, "name"), f"another command is named {entry.name}")
+        commands[entry.name] = Command(entry.name, entry.run, entry.timeout, entry.junit, chosen)
+    probe_files = []
+    for at, entry, chosen in selecting("probes"):
+        if not (folder / Path(entry.path).expanduser()).is_file():
+            document.add_fault(at, f"there is no file {entry.path}")
+        probe_files.append(ProbeFile(entry.path, chosen))
     document.raise_faults()
 
     every = (Cell(stack, host) for stack in all_stacks for host in hosts)
@@ -51,27 +63,49 @@ def interpret(document: Document, folder: Path) -> Matrix:
     if not cells:
         document.add_fault(("exclude",), "leaves no cell")
         document.raise_faults()
-    return Matrix(folder, tuple(cells), hosts, settings.get("wheelhouse", ""), expect)
+    return Matrix(
+        folder,
+        tuple(cells),
+        hosts,
+        settings.get("wheelhouse", ""),
+        expect,
+        tuple(commands.values()),
+        tuple(probe_files),
+        Path(document.name).name,
+    )
 
 
-def _hosts(document: Document) -> tuple[Host, ...]:
+def _hosts(document: Document, registry: str) -> tuple[Host, ...]:
     hosts: dict[str, Host] = {}
     for position, entry in schema.sound_entries(document, "hosts").items():
         # Names go into cell ids as slugs, so they must differ as slugs.
-        if (key := slug(entry.name)[:30]) in hosts:
+        if (key := label(entry.name)) in hosts:
             document.add_fault(("hosts", position, "name"), f"clashes with {hosts[key].name!r}")
-        described = bool(entry.driver or entry.gpu)
-        hosts[key] = Host(
-            entry.name,
-            () if "all" in entry.devices else tuple(dict.fromkeys(entry.devices)),
-            entry.driver,
-            entry.gpu,
-            reachable=entry.name == "local" or bool(entry.devices) or not described,
-        )
+        try:
+            hosts[key] = host_of(entry, registry)
+        except ValueError as error:
+            document.add_fault(("hosts", position), str(error))
     return tuple(hosts.values()) or (Host(),)
 
 
-def _stacks(document: Document, default_base: str, host_count: int) -> list[Stack]:
+def _files_of(
+    document: Document, folder: Path, position: int, entry: schema.StackEntry
+) -> tuple[list[Pinned], Project | None]:
+    files, project = [], None
+    for named in entry.pinned:
+        try:
+            files.append(own_files.pinned(folder, named.file, named.extras, named.groups))
+        except ValueError as error:
+            document.add_fault(("stacks", position, "from"), str(error))
+    if "project" in entry.model_fields_set:
+        try:
+            project = own_files.project(folder, entry.project)
+        except ValueError as error:
+            document.add_fault(("stacks", position, "project"), str(error))
+    return files, project
+
+
+def _stacks(document: Document, folder: Path, default_base: str, host_count: int) -> list[Stack]:
     entries = schema.sound_entries(document, "stacks")
     if (total := sum(map(stacks.count, entries.values())) * host_count) > MAX_CELLS:
         document.add_fault(
@@ -81,7 +115,8 @@ def _stacks(document: Document, default_base: str, host_count: int) -> list[Stac
     found: dict[str, Stack] = {}
     for position, entry in entries.items():
         faults = set(stacks.entry_faults(entry))
-        for template in stacks.expand(entry, default_base):
+        files, project = _files_of(document, folder, position, entry)
+        for template in stacks.expand(entry, default_base, files, project):
             faults.update(stacks.stack_faults(template))
             stack = stacks.with_templates_filled(template)
             identity = stack.contents + stack.digest

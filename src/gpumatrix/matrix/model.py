@@ -2,12 +2,17 @@
 
 import re
 import sys
+import unicodedata
 from dataclasses import dataclass, field, fields
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import Any
 
 from gpumatrix import versions
+from gpumatrix.outcomes import COMMAND_FAMILY, Tier
+from gpumatrix.pinned.model import Pins
 from gpumatrix.privacy import public_environment, without_credentials
+from gpumatrix.project.metadata import Declared
 from gpumatrix.storage import digest
 
 DEFAULT = "default"
@@ -19,12 +24,50 @@ RUNNING_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 Pairs = tuple[tuple[str, str], ...]
 
 
+@lru_cache(maxsize=256)
 def slug(text: str) -> str:
     return re.sub(r"[^a-z0-9.]+", "-", text.lower()).strip("-.")
 
 
+@lru_cache(maxsize=256)
+def label(name: str) -> str:
+    """A name as part of an id. One in another script keeps apart from others by a hash."""
+    letters = unicodedata.normalize("NFKD", name)
+    if name.isascii():
+        return slug(name)[:30]
+    return slug(
+        f"{slug(letters.encode('ascii', 'ignore').decode())[:24]}-{digest(letters, length=5)}"
+    )
+
+
 def _tagged(axis: str, value: str) -> str:
     return f"{axis}{value}" if versions.numbers(value) else f"{axis}-{value}"
+
+
+@dataclass(frozen=True)
+class Pinned:
+    """A stack's `from`."""
+
+    file: str
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    pins: Pins = field(default=Pins(), compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Project:
+    """The user's own package. Its placeholders are filled in once the stack is locked."""
+
+    path: str
+    extras: tuple[str, ...] = ()
+    groups: tuple[str, ...] = ()
+    build_base: str = ""
+    build_env: Pairs = field(default=(), repr=False)
+    declared: Declared = field(default=Declared(), compare=False, repr=False)
+
+    @property
+    def is_wheel(self) -> bool:
+        return self.path.endswith(".whl")
 
 
 @dataclass(frozen=True)
@@ -34,8 +77,10 @@ class Stack:
     framework: str
     version: str = DEFAULT
     python: str = DEFAULT
+    julia: str = ""  # Where this is set, `python` is none.
     cuda: str = DEFAULT
     cudnn: str = DEFAULT
+    compat: str = ""
     libraries: str = "wheels"
     packages: Pairs = ()
     system_packages: tuple[str, ...] = ()
@@ -45,6 +90,8 @@ class Stack:
     index: str = ""
     image: str = ""
     interpreter: str = ""
+    pinned: Pinned | None = None
+    project: Project | None = None
     gpus: int = 1
     name: str = ""
     tags: tuple[str, ...] = field(default=(), compare=False)
@@ -55,6 +102,11 @@ class Stack:
         return bool(self.image or self.interpreter)
 
     @property
+    def language(self) -> tuple[str, str]:
+        """Its name and version."""
+        return ("julia", self.julia) if self.julia else ("python", self.python)
+
+    @property
     def wants_gpu(self) -> bool:
         return self.cuda != NONE
 
@@ -63,11 +115,28 @@ class Stack:
         """Whether CUDA comes from NVIDIA's wheels."""
         return self.wants_gpu and self.libraries == "wheels"
 
+    @property
+    def chosen_packages(self) -> dict[str, str]:
+        """`packages`, by their names without extras."""
+        return {name.partition("[")[0]: wanted for name, wanted in self.packages}
+
+    @property
+    def own_files(self) -> dict[str, object]:
+        """Which of the user's files have a say in what is installed."""
+        pinned, project = self.pinned, self.project
+        named = {
+            "from": pinned and [pinned.file, pinned.extras, pinned.groups],
+            "project": project and [project.path, project.extras, project.groups],
+        }
+        return {key: value for key, value in named.items() if value}
+
     @cached_property
     def axes(self) -> dict[str, str]:
         """Each declared axis and package by name, fit to be published."""
         variables = " ".join(f"{k}={v}" for k, v in public_environment(dict(self.env)).items())
         optional = {
+            "julia": self.julia,
+            "compat": self.compat,
             "libraries": self.libraries if self.libraries != "wheels" else "",
             "env": self.env_name or variables,
             "system_packages": " ".join(self.system_packages),
@@ -75,6 +144,8 @@ class Stack:
             "index": without_credentials(self.index),
             "image": self.image,
             "interpreter": self.interpreter,
+            "from": self.pinned.file if self.pinned else "",
+            "project": self.project.path if self.project else "",
             "gpus": str(self.gpus) if self.gpus != 1 else "",
             "name": self.name,
         }
@@ -91,15 +162,17 @@ class Stack:
     @cached_property
     def digest(self) -> str:
         # Defaults are left out, so that a new kind of axis changes no existing id.
-        declared = {
-            f.name: getattr(self, f.name)
-            for f in fields(self)
-            if f.compare and getattr(self, f.name) != f.default
-        }
+        values = vars(self)
+        declared = {name: values[name] for name, default in _IDENTIFYING if values[name] != default}
         if self.index:
             declared["index"] = without_credentials(self.index)
         if self.env:
             declared["env"] = public_environment(dict(self.env))
+        declared.pop("pinned", None)
+        declared |= self.own_files
+        if self.project:
+            variables = public_environment(dict(self.project.build_env))
+            declared["build"] = [self.project.build_base, variables]
         return digest(declared, length=8)
 
     @cached_property
@@ -108,7 +181,9 @@ class Stack:
         if self.exists:
             source = self.image.rpartition("/")[2] or "interpreter"
             return slug(f"{self.framework}-{source}{'' if self.wants_gpu else '-cpu'}")[:80]
-        parts = [_tagged(self.framework, self.version), f"py{self.python}"]
+        release = _tagged(self.framework, self.version).removesuffix(f"-{DEFAULT}")
+        parts = [release, Path(self.pinned.file).name] if self.pinned else [release]
+        parts.append("".join(self.language).replace("python", "py"))
         if self.cuda != DEFAULT:
             parts.append(f"cu{self.cuda}" if self.wants_gpu else "cpu")
         if self.cudnn != DEFAULT:
@@ -119,6 +194,9 @@ class Stack:
         return slug("-".join(parts))[:80]
 
 
+_IDENTIFYING = [(each.name, each.default) for each in fields(Stack) if each.compare]
+
+
 @dataclass(frozen=True)
 class Host:
     name: str = "local"
@@ -126,6 +204,9 @@ class Host:
     driver: str = ""
     gpu: str = ""
     reachable: bool = True
+    via: str = "local"  # The module in hosts/ that reaches it.
+    settings: Any = None  # What the matrix file has under that key. Hashable.
+    registry: str = ""
 
 
 @dataclass(frozen=True)
@@ -136,7 +217,8 @@ class Cell:
     @cached_property
     def id(self) -> str:
         stack = self.stack
-        labels = "-".join(slug(text)[:30] for text in (stack.env_name, stack.name, self.host.name))
+        names = stack.compat and _tagged("compat", stack.compat), stack.env_name, stack.name
+        labels = "-".join(map(label, (*names, self.host.name)))
         return slug(f"{stack.contents}-{labels}-{stack.digest}")
 
     @cached_property
@@ -174,12 +256,39 @@ class Expectation:
 
 
 @dataclass(frozen=True)
+class Command:
+    """One of the user's own checks. It counts as a core probe."""
+
+    name: str
+    run: str
+    timeout: float
+    junit: str = ""
+    cells: Selector = Selector(())
+
+    family = COMMAND_FAMILY
+    tier = Tier.CORE
+
+    @property
+    def id(self) -> str:
+        return f"{COMMAND_FAMILY}/{self.name}"
+
+
+@dataclass(frozen=True)
+class ProbeFile:
+    path: str
+    cells: Selector = Selector(())
+
+
+@dataclass(frozen=True)
 class Matrix:
     folder: Path
     cells: tuple[Cell, ...]
     hosts: tuple[Host, ...] = (Host(),)
     wheelhouse: str = ""
     expect: tuple[Expectation, ...] = ()
+    commands: tuple[Command, ...] = ()
+    probe_files: tuple[ProbeFile, ...] = ()
+    file_name: str = "matrix.yaml"
 
     def path(self, declared: str) -> Path:
         return self.folder / Path(declared).expanduser()

@@ -1,12 +1,12 @@
 """Reads YAML with every scalar kept as text, and remembers the line of each value."""
 
-import codecs
 from pathlib import Path
 from typing import TypeAlias
 
 import yaml
 
 from gpumatrix.errors import BadInput
+from gpumatrix.text_files import encoding_of
 
 MAX_BYTES = 1 << 20
 MAX_DEPTH = 20
@@ -15,12 +15,6 @@ MAX_VALUES = 200_000  # After aliases are expanded.
 Location = tuple[str | int, ...]
 Value: TypeAlias = "str | list[Value] | dict[str, Value] | None"
 
-_BYTE_ORDER_MARKS = [
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-]
 _PASTED = {
     "\t": "YAML does not allow a tab here; use spaces",
     "```": "this is a Markdown fence; remove it",
@@ -63,9 +57,8 @@ class Document:
     def _decode(self, content: bytes) -> str:
         if len(content) > MAX_BYTES:
             raise BadInput(f"{self.name}: the file is larger than {MAX_BYTES >> 20} MiB")
-        marked = (name for mark, name in _BYTE_ORDER_MARKS if content.startswith(mark))
         try:
-            return content.decode(next(marked, "utf-8-sig"))
+            return content.decode(encoding_of(content))
         except UnicodeDecodeError as error:
             line = content.count(b"\n", 0, error.start) + 1
             raise self._refuse(line, "this is not UTF-8 text; save the file as UTF-8") from None

@@ -1,21 +1,26 @@
 """The shape of matrix.yaml."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator as Checked
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    ValidationInfo,
+    model_validator,
+)
 from pydantic_core import ErrorDetails
 
 from gpumatrix.errors import suggest
+from gpumatrix.frameworks import FRAMEWORKS
 from gpumatrix.matrix import values
-from gpumatrix.matrix.model import DEFAULT, DEFAULT_BASE, LATEST, RUNNING_PYTHON
+from gpumatrix.matrix.fields import Axis, Entry, Image, Line, Several
+from gpumatrix.matrix.hosts import HostEntry, Registry
+from gpumatrix.matrix.model import DEFAULT, LATEST, NONE
 from gpumatrix.matrix.reader import Document, Location
-
-T = TypeVar("T")
-
-
-def _as_list(value: object) -> object:
-    return [value] if isinstance(value, str) else value
 
 
 def _as_alternatives(value: object) -> object:
@@ -28,33 +33,61 @@ def _as_alternatives(value: object) -> object:
     return value if any(named) else {"": value}
 
 
-def _canonical_names(packages: dict[str, list[str]]) -> dict[str, list[str]]:
-    canonical = {values.package_name(name): wanted for name, wanted in packages.items()}
+def _as_mapping(key: str) -> BeforeValidator:
+    """Lets text stand for a mapping that has only its main key."""
+    return BeforeValidator(lambda value: {key: value} if isinstance(value, str) else value)
+
+
+def _as_entries(value: object) -> object:
+    return value if isinstance(value, list) or value is None else [value]
+
+
+def _of_one_language(frameworks: list[str]) -> list[str]:
+    if len({FRAMEWORKS[name].language for name in frameworks}) > 1:
+        raise ValueError("give the frameworks of each language an entry of their own")
+    return frameworks
+
+
+def _canonical_names(packages: dict[str, list[str]], info: ValidationInfo) -> dict[str, list[str]]:
+    language = FRAMEWORKS[info.data.get("framework", ["torch"])[0]].language
+    canonical = {values.package_name(name, language): wanted for name, wanted in packages.items()}
     if len(canonical) < len(packages):
         raise ValueError("names one package twice, in two spellings")
     return canonical
 
 
-Several = Annotated[list[T], BeforeValidator(_as_list)]
-Axis = Annotated[Several[T], Field(min_length=1)]
-Line = Annotated[str, Checked(values.line)]
-Image = Annotated[str, Checked(values.image)]
+Extras = Several[Annotated[str, Checked(values.extra)]]
 Variables = dict[
     Annotated[str, Checked(values.variable_name)], Annotated[str, Field(pattern=r"^[^\x00]*$")]
 ]
 Packages = dict[str, Axis[Annotated[str, Checked(values.package_version)]]]
 
 
-class Entry(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True)
+class FromEntry(Entry):
+    file: Line
+    extras: Extras = []
+    groups: Extras = []
+
+
+class ProjectEntry(Entry):
+    path: Line = "."
+    extras: Extras = []
+    groups: Extras = []
+    build_base: Image = ""
+    build_env: Variables = {}
+
+
+Files = Annotated[list[Annotated[FromEntry, _as_mapping("file")]], BeforeValidator(_as_entries)]
 
 
 class StackEntry(Entry):
-    framework: Axis[Annotated[str, Checked(values.framework)]]
+    framework: Annotated[Axis[Annotated[str, Checked(values.framework)]], Checked(_of_one_language)]
     version: Axis[Annotated[str, Checked(values.version)]] = [LATEST]
-    python: Axis[Annotated[str, Checked(values.python)]] = [RUNNING_PYTHON]
+    python: Axis[Annotated[str, Checked(values.python)]] = [DEFAULT]
+    julia: Axis[Annotated[str, Checked(values.julia)]] = [DEFAULT]
     cuda: Axis[Annotated[str, Checked(values.cuda)]] = [DEFAULT]
     cudnn: Axis[Annotated[str, Checked(values.cudnn)]] = [DEFAULT]
+    compat: Axis[Annotated[str, Checked(values.compat)]] = [NONE]
     libraries: Axis[Annotated[str, Checked(values.libraries)]] = ["wheels"]
     packages: Annotated[Packages, Checked(_canonical_names)] = {}
     system_packages: Several[Annotated[str, Checked(values.system_package)]] = []
@@ -63,16 +96,11 @@ class StackEntry(Entry):
     index: Axis[Annotated[str, Checked(values.index)]] = [""]
     image: Axis[Image] = [""]
     interpreter: Axis[Line] = [""]
+    pinned: Annotated[Files, Field(alias="from", min_length=1)] = []
+    project: Annotated[ProjectEntry, _as_mapping("path")] = ProjectEntry(path=".")
     gpus: Annotated[int, Field(ge=1, le=64)] = 1
-    name: Line = ""
-    tags: Several[Line] = []
-
-
-class HostEntry(Entry):
-    name: Line
-    devices: Axis[Annotated[str, Checked(values.device)]] = []
-    driver: Annotated[str, Checked(values.driver)] = ""
-    gpu: Line = ""
+    name: Annotated[str, Checked(values.name)] = ""
+    tags: Several[Annotated[str, Checked(values.name)]] = []
 
 
 class SelectorEntry(BaseModel):
@@ -86,14 +114,33 @@ class ExpectEntry(SelectorEntry):
     status: Literal["", "wrong", "raised", "crashed", "timeout"] = ""
 
 
+class CommandEntry(SelectorEntry):
+    name: Annotated[str, Checked(values.command_name)]
+    run: Annotated[str, Checked(values.script)]
+    timeout: Annotated[float, Field(gt=0, le=7 * 86400)] = 1800
+    junit: Annotated[str, Checked(values.inner_path)] = ""
+
+
+class ProbesEntry(SelectorEntry):
+    path: Line
+
+    @model_validator(mode="before")
+    @classmethod
+    def _of_a_bare_path(cls, value: object) -> object:
+        return {"path": value} if isinstance(value, str) else value
+
+
 class MatrixFile(Entry):
     schema_version: Annotated[Literal["1"], Field(alias="schema")] = "1"
-    base: Image = DEFAULT_BASE
+    base: Image = ""
+    registry: Registry = ""
     wheelhouse: Line = ""
     stacks: Annotated[list[StackEntry], Field(min_length=1)]
     hosts: Annotated[list[HostEntry], Field(min_length=1)] = [HostEntry(name="local")]
     exclude: list[SelectorEntry] = []
     expect: list[ExpectEntry] = []
+    commands: list[CommandEntry] = []
+    probes: list[ProbesEntry] = []
 
 
 _SECTIONS: dict[str, type[BaseModel]] = {
@@ -101,6 +148,8 @@ _SECTIONS: dict[str, type[BaseModel]] = {
     "hosts": HostEntry,
     "exclude": SelectorEntry,
     "expect": ExpectEntry,
+    "commands": CommandEntry,
+    "probes": ProbesEntry,
 }
 _EXPECTED = {
     "string_type": "expected a single value",
@@ -110,14 +159,29 @@ _EXPECTED = {
     "too_short": "must not be empty",
     "int_parsing": "expected a whole number",
     "int_type": "expected a whole number",
+    "float_parsing": "expected a number of seconds",
     "string_pattern_mismatch": "must not hold a NUL character",
 }
+
+
+def _nested(model: type[BaseModel], key: str | int) -> type[BaseModel]:
+    """The model of the mapping under `key`, however its annotation wraps it."""
+    kinds: list[Any] = [
+        f.annotation for name, f in model.model_fields.items() if key == (f.alias or name)
+    ]
+    for kind in kinds:
+        if isinstance(kind, type) and issubclass(kind, BaseModel):
+            return kind
+        kinds += get_args(kind)
+    return model
 
 
 def _message(error: ErrorDetails, model: type[BaseModel]) -> str:
     key = str(error["loc"][-1]) if error["loc"] else ""
     match error["type"]:
         case "extra_forbidden":
+            for part in error["loc"][:-1]:
+                model = _nested(model, part)
             keys = [field.alias or name for name, field in model.model_fields.items()]
             return f"unknown key; {suggest(key, keys)}"
         case "missing":
@@ -132,9 +196,8 @@ def _message(error: ErrorDetails, model: type[BaseModel]) -> str:
 
 
 def _report(document: Document, model: type[BaseModel], at: Location, error: ErrorDetails) -> None:
-    document.add_fault(
-        (*at, *(part for part in error["loc"] if part != "")), _message(error, model)
-    )
+    location = (*at, *(part for part in error["loc"] if part != ""))
+    document.add_fault(location, _message(error, model))
 
 
 def sound_entries(document: Document, section: str) -> dict[int, Any]:

@@ -11,7 +11,7 @@ from gpumatrix.errors import BadInput, suggest
 from gpumatrix.matrix import values
 from gpumatrix.matrix.model import DEFAULT, Selector
 
-_IMPLIED = {"libraries": "wheels", "gpus": "1"}
+_IMPLIED = {"libraries": "wheels", "gpus": "1", "compat": "none"}
 
 
 class Selectable(Protocol):
@@ -31,12 +31,14 @@ Cell = TypeVar("Cell", bound=Selectable)
 
 
 def package_keys(axes: Iterable[Mapping[str, str]]) -> set[str]:
-    return {name.partition("[")[0] for names in axes for name in names} - set(values.AXES)
+    return {name.partition("[")[0] for name in set().union(*axes)} - set(values.AXES)
 
 
 def term(key: str, wanted: Sequence[str], packages: Collection[str]) -> tuple[str, tuple[str, ...]]:
     """One key with its values, spelled as stacks spell them. Raises ValueError."""
-    if key not in values.AXES and (key := canonicalize_name(key)) not in packages:
+    spellings = (key, f"{key}.jl", canonicalize_name(key))
+    key = next((name for name in spellings if name in values.AXES or name in packages), key)
+    if key not in values.AXES and key not in packages:
         raise ValueError(f"unknown axis; {suggest(key, [*values.AXES, *sorted(packages)])}")
     spell = values.BY_AXIS.get(key, str)
     return key, tuple(text if "*" in text or text == DEFAULT else spell(text) for text in wanted)

@@ -3,21 +3,22 @@
 import itertools
 import math
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from gpumatrix import versions
 from gpumatrix.errors import suggest
 from gpumatrix.frameworks import FRAMEWORKS
-from gpumatrix.matrix.model import DEFAULT, LATEST, NONE, Stack
+from gpumatrix.matrix.model import DEFAULT, LATEST, NONE, Pinned, Project, Stack
 from gpumatrix.matrix.schema import StackEntry
 
 PLACEHOLDER = re.compile(r"(?<!\$)\{([a-z_]+)\}")
 ENV_PLACEHOLDERS = ("site_packages", "prefix")
-_TEMPLATE_AXES = ("framework", "version", "python", "cuda", "cudnn")
+_LANGUAGES = {"python": NONE, "julia": ""}  # What each axis is in a stack of another language.
+_TEMPLATE_AXES = ("framework", "version", *_LANGUAGES, "cuda", "cudnn")
 _BUILD_KEYS = (
-    *("version", "python", "cudnn", "libraries"),
-    *("packages", "system_packages", "base", "index"),
+    *("version", *_LANGUAGES, "cudnn", "compat", "libraries"),
+    *("packages", "system_packages", "base", "index", "pinned", "project"),
 )
 
 Fault = tuple[str, str]  # The key at fault, and what is wrong with it.
@@ -31,33 +32,48 @@ def _releases(wanted: str) -> list[str]:
 
 
 def _axes(entry: StackEntry) -> dict[str, list[str]]:
-    simple = ("framework", "python", "cuda", "cudnn", "libraries", "base", "index")
+    simple = ("framework", *_LANGUAGES, "cuda", "cudnn", "libraries", "base", "index")
     return {
         **{axis: getattr(entry, axis) for axis in (*simple, "image", "interpreter")},
         "version": [release for wanted in entry.version for release in _releases(wanted)],
+        "compat": [wanted if wanted != NONE else "" for wanted in entry.compat],
         "env_name": list(entry.env),
     }
 
 
 def count(entry: StackEntry) -> int:
-    return math.prod(map(len, [*_axes(entry).values(), *entry.packages.values()]))
+    lists = [*_axes(entry).values(), *entry.packages.values()]
+    return math.prod(map(len, lists)) * max(1, len(entry.pinned))
 
 
-def expand(entry: StackEntry, default_base: str) -> Iterator[Stack]:
+def expand(
+    entry: StackEntry, default_base: str, files: Sequence[Pinned], project: Project | None
+) -> Iterator[Stack]:
     axes = _axes(entry)
+    if files and "version" not in entry.model_fields_set:
+        axes["version"] = [DEFAULT]
     names = sorted(entry.packages)
     for choice in itertools.product(*axes.values()):
         chosen = dict(zip(axes, choice, strict=True))
+        framework = FRAMEWORKS[chosen["framework"]]
+        others = {axis: unset for axis, unset in _LANGUAGES.items() if axis != framework.language}
+        chosen |= others
         if chosen["image"] or chosen["interpreter"]:
-            chosen |= {"version": DEFAULT, "python": DEFAULT}
+            chosen |= {"version": DEFAULT, framework.language: DEFAULT}
         else:
-            chosen["base"] = chosen["base"] or default_base
+            suits = others.keys().isdisjoint(PLACEHOLDER.findall(default_base))
+            chosen["base"] = chosen["base"] or default_base * suits or framework.default_base
+            if chosen[framework.language] == DEFAULT:
+                chosen[framework.language] = framework.default_language_version
         if chosen["cuda"] == NONE and len(entry.cuda) > 1:
             # `cuda: [none, 12.8]` beside a list of cuDNNs means one CPU stack, not several.
-            chosen |= {"cudnn": DEFAULT, "libraries": "wheels"}
-        for wanted in itertools.product(*(entry.packages[name] for name in names)):
+            chosen |= {"cudnn": DEFAULT, "compat": "", "libraries": "wheels"}
+        choices = itertools.product(*(entry.packages[name] for name in names))
+        for wanted, pinned in itertools.product(choices, list[Pinned | None](files) or [None]):
             yield Stack(
                 **chosen,
+                pinned=pinned,
+                project=project,
                 packages=tuple(zip(names, wanted, strict=True)),
                 system_packages=tuple(sorted(set(entry.system_packages))),
                 env=tuple(sorted(entry.env[chosen["env_name"]].items())),
@@ -67,9 +83,14 @@ def expand(entry: StackEntry, default_base: str) -> Iterator[Stack]:
             )
 
 
-def _template_values(stack: Stack) -> dict[str, str]:
+def template_values(stack: Stack, locked: Mapping[str, str] | None = None) -> dict[str, str]:
+    """Each axis as it is declared or, where that is no number, as it was `locked`."""
     known = {axis: getattr(stack, axis) for axis in _TEMPLATE_AXES}
-    return known | {"cuda_tag": f"cu{stack.cuda.replace('.', '')}" if stack.wants_gpu else "cpu"}
+    for axis, value in (locked or {}).items():
+        if known.get(axis, NONE) != NONE and not versions.numbers(known[axis]):
+            known[axis] = value.partition("+")[0]
+    cuda_tag = f"cu{known['cuda'].replace('.', '')}" if stack.wants_gpu else "cpu"
+    return known | {"cuda_tag": cuda_tag, "python_tag": f"cp{stack.python.replace('.', '')}"}
 
 
 def fill(template: str, known: Mapping[str, str]) -> str:
@@ -77,7 +98,7 @@ def fill(template: str, known: Mapping[str, str]) -> str:
 
 
 def with_templates_filled(stack: Stack) -> Stack:
-    known = _template_values(stack)
+    known = template_values(stack)
     base, index, image = (fill(text, known) for text in (stack.base, stack.index, stack.image))
     return replace(stack, base=base, index=index, image=image, base_template=stack.base)
 
@@ -86,37 +107,60 @@ def entry_faults(entry: StackEntry) -> Iterator[Fault]:
     given = entry.model_fields_set
     for kind in given & {"image", "interpreter"}:
         for key in given & set(_BUILD_KEYS):
+            key = StackEntry.model_fields[key].alias or key
             yield key, f"cannot affect an `{kind}` stack, which is tested as it is"
         if set(entry.cuda) - {DEFAULT, NONE}:
             yield "cuda", f"an `{kind}` stack has its own CUDA; only `none` (use the CPU) applies"
+    for axis in given & _LANGUAGES.keys() - {FRAMEWORKS[entry.framework[0]].language}:
+        yield axis, f"cannot affect {entry.framework[0]}"
     if given >= {"image", "interpreter"}:
         yield "interpreter", "give `image` or `interpreter`, not both"
     for variables in entry.env.values():
-        for name in PLACEHOLDER.findall(" ".join(variables.values())):
-            if name not in ENV_PLACEHOLDERS:
-                yield "env", f"unknown placeholder {{{name}}}; {suggest(name, ENV_PLACEHOLDERS)}"
+        yield from _unknown_placeholders("env", variables.values(), ENV_PLACEHOLDERS)
+    project, axes = entry.project, list(template_values(Stack("")))
+    yield from _unknown_placeholders("project", [project.path, project.build_base], axes)
+    yield from _unknown_placeholders(
+        "project", project.build_env.values(), [*axes, *ENV_PLACEHOLDERS]
+    )
+    if DEFAULT in entry.version and not entry.pinned:
+        yield "version", "default means the release that `from` pins; did you mean latest?"
+
+
+def _unknown_placeholders(key: str, texts: Iterable[str], known: Sequence[str]) -> Iterator[Fault]:
+    for name in PLACEHOLDER.findall(" ".join(texts)):
+        if name not in known:
+            yield key, f"unknown placeholder {{{name}}}; {suggest(name, known)}"
+
+
+def _pinned_faults(stack: Stack, pinned: Pinned) -> Iterator[Fault]:
+    has_framework = FRAMEWORKS[stack.framework].package_among(e.name for e in pinned.pins.entries)
+    if pinned.pins.complete and not has_framework and stack.version == DEFAULT:
+        advice = "name the extras or groups that bring it, or give a `version`"
+        yield "from", f"{pinned.file} does not install {stack.framework}; {advice}"
+    for entry in pinned.pins.entries_for(stack.python):
+        if entry.url and entry.name not in stack.chosen_packages:
+            advice = f"`packages: {{{entry.name}: none}}` leaves it out, and a version replaces it"
+            yield "from", f"{entry.name} comes from {entry.url}, not from an index; {advice}"
 
 
 def stack_faults(stack: Stack) -> Iterator[Fault]:
     """The faults of a stack whose templates have not been filled yet."""
-    known = _template_values(stack)
+    known = template_values(stack)
     for key in ("base", "index", "image"):
         template = getattr(stack, key)
-        for name in PLACEHOLDER.findall(template):
+        yield from _unknown_placeholders(key, [template], list(known))
+        for name in known.keys() & PLACEHOLDER.findall(template):
             axis = name.removesuffix("_tag")
-            if name not in known:
-                yield key, f"unknown placeholder {{{name}}}; {suggest(name, known)}"
-            elif name != "framework" and not versions.numbers(known[axis]) and known[name] != "cpu":
+            if name != "framework" and not versions.numbers(known[axis]) and known[name] != "cpu":
                 yield key, f"{{{name}}} needs `{axis}` to be a number, not {known[axis]}"
         if re.search("[{}]", PLACEHOLDER.sub("", template)):
             yield key, "has a brace that is no part of a placeholder such as {python}"
     if not stack.wants_gpu:
-        if stack.cudnn != DEFAULT:
-            yield "cudnn", "cannot affect a CPU build (`cuda: none`)"
-        if stack.libraries != "wheels":
-            yield "libraries", "cannot affect a CPU build (`cuda: none`)"
-        if stack.gpus != 1:
-            yield "gpus", "cannot affect a CPU build (`cuda: none`)"
+        for axis in ("cudnn", "compat", "libraries", "gpus"):
+            if getattr(stack, axis) != getattr(Stack, axis):
+                yield axis, "cannot affect a CPU build (`cuda: none`)"
     if stack.libraries == "system" and stack.cudnn == LATEST:
         yield "cudnn", "latest cannot affect the system's libraries; name the version they have"
+    if stack.pinned:
+        yield from _pinned_faults(stack, stack.pinned)
     yield from FRAMEWORKS[stack.framework].faults(stack)

@@ -4,12 +4,15 @@ Values end up in Dockerfiles, requirement files and paths, so each has an allow-
 """
 
 import re
+import unicodedata
 
 from packaging.specifiers import InvalidSpecifier, SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from gpumatrix import versions
+from gpumatrix.compat import OF_THE_BASE
+from gpumatrix.compat import packages as compat_packages
 from gpumatrix.errors import suggest
 from gpumatrix.frameworks import FRAMEWORKS
 from gpumatrix.matrix.model import DEFAULT, LATEST, NONE
@@ -17,9 +20,10 @@ from gpumatrix.matrix.model import DEFAULT, LATEST, NONE
 MAX_LAST = 20
 OLDEST_PYTHON = "3.8"
 AXES = (
-    *("framework", "version", "python", "cuda", "cudnn", "libraries", "env", "system_packages"),
+    *("framework", "version", "python", "julia", "cuda", "cudnn", "compat", "libraries"),
+    *("env", "system_packages"),
     *("base", "index", "image", "interpreter", "gpus", "name", "host", "driver", "gpu"),
-    *("tag", "id"),
+    *("from", "project", "tag", "id"),
 )
 _FRAMEWORK_ALIASES = {"pytorch": "torch", "tf": "tensorflow", "ort": "onnxruntime"}
 
@@ -54,7 +58,7 @@ def framework(text: str) -> str:
 
 def version(text: str) -> str:
     text = _plain(text)
-    if re.fullmatch(r"latest(-[1-9]\d?)?", text, re.ASCII):
+    if re.fullmatch(r"default|latest(-[1-9]\d?)?", text, re.ASCII):
         return text
     if last := re.fullmatch(r"last[ -]*(\d{1,9})", text, re.ASCII):
         if not 1 <= int(last[1]) <= MAX_LAST:
@@ -73,6 +77,10 @@ def python(text: str) -> str:
     return text
 
 
+def julia(text: str) -> str:
+    return _matching(r"1\.\d\d?", _plain(text, "julia"), "a Julia minor version such as 1.10")
+
+
 def cuda(text: str) -> str:
     text = _plain(text, "cuda", "cu")
     if text in (DEFAULT, NONE, "cpu"):
@@ -87,11 +95,20 @@ def cudnn(text: str) -> str:
     return text if text in (DEFAULT, LATEST) else _matching(r"\d\d?(\.\d{1,4}){0,3}", text, what)
 
 
+def compat(text: str) -> str:
+    known = [NONE, OF_THE_BASE, *compat_packages()]
+    if (text := _plain(text, "cuda-compat", "cuda").replace("-", ".")) not in known:
+        raise ValueError(f"{text!r} is not one of {', '.join(known)}; base is the base image's own")
+    return text
+
+
 def libraries(text: str) -> str:
     return _matching("wheels|system", text.lower(), "wheels or system")
 
 
-def package_name(text: str) -> str:
+def package_name(text: str, language: str = "python") -> str:
+    if language == "julia":  # The suffix tells the package CUDA from the axis cuda.
+        return _matching(r"[A-Za-z]\w*", text.removesuffix(".jl"), "a Julia package's name") + ".jl"
     word = r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?"
     _matching(rf"{word}(\[{word}(, ?{word})*\])?", text, "a package name")
     name, bracket, extras = text.partition("[")
@@ -128,9 +145,33 @@ def index(text: str) -> str:
 
 
 def line(text: str) -> str:
-    if not text.strip() or not text.isprintable():
+    if not text.strip() or not text.replace("\N{ZERO WIDTH JOINER}", "").isprintable():
         raise ValueError(f"{text!r} must be one line of text")
     return text.strip()
+
+
+def name(text: str) -> str:
+    return unicodedata.normalize("NFC", line(text))
+
+
+def extra(text: str) -> str:
+    return canonicalize_name(_matching(r"[A-Za-z0-9][\w.-]*", text, "an extra's or a group's name"))
+
+
+def command_name(text: str) -> str:
+    return _matching(r"\w[\w.-]{0,60}", text, "a name in letters, digits, dots and dashes")
+
+
+def script(text: str) -> str:
+    if not text.strip() or "\0" in text:
+        raise ValueError("expected a shell command")
+    return text
+
+
+def inner_path(text: str) -> str:
+    if text.startswith("/") or ".." in line(text).split("/"):
+        raise ValueError(f"{text!r} must be a path inside the project's folder")
+    return line(text)
 
 
 def variable_name(text: str) -> str:
@@ -149,8 +190,10 @@ BY_AXIS = {
     "framework": framework,
     "version": version,
     "python": python,
+    "julia": julia,
     "cuda": cuda,
     "cudnn": cudnn,
+    "compat": compat,
     "libraries": libraries,
     "driver": driver,
 }

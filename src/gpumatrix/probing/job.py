@@ -1,28 +1,21 @@
 """The folder that a worker is started in: its own code, job.json and the inputs."""
 
+import inspect
 import json
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import textwrap
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpumatrix import storage
+from gpumatrix import languages, storage
+from gpumatrix.frameworks import FRAMEWORKS
 from gpumatrix.outcomes import Device, Tier
 from gpumatrix.probes import gaps
 from gpumatrix.probes.model import Probe
 from gpumatrix.probing import arrays
-from gpumatrix.probing.keys import WORKER
 
 START_LIMIT = 300.0
-_ENTRY = """\
-from pathlib import Path
-
-from gpumatrix_worker.main import main
-
-main(Path(__file__).parent)
-"""
 
 
 @dataclass(frozen=True)
@@ -35,20 +28,24 @@ class Job:
     timeout: float | None = None
 
     def time_limit(self, probe: Probe) -> float:
-        return self.timeout or probe.time_limit
+        return self.timeout or probe.time_limit + FRAMEWORKS[self.framework].compiles_for
 
     @property
     def differentiates(self) -> bool:
         return self.framework not in gaps.FORWARD_ONLY
 
 
-def _task(job: Job, probe: Probe, folder: Path) -> dict[str, object]:
+def _source(function: Callable[..., object]) -> str:
+    return f"from __future__ import annotations\n{textwrap.dedent(inspect.getsource(function))}"
+
+
+def _task(job: Job, probe: Probe) -> dict[str, object]:
     cached = arrays.folder_of(probe)
-    (folder / "arrays" / cached.name).symlink_to(cached / "inputs")
     inputs = json.loads((cached / "inputs.json").read_text())
     return {
         "id": probe.id,
-        "operation": probe.operation,
+        "operation": probe.operation_name,
+        "source": "" if isinstance(probe.operation, str) else _source(probe.operation),
         "dtype": probe.dtype,
         "inputs": {
             name: {**spec, "file": f"arrays/{cached.name}/{name}"}
@@ -63,21 +60,30 @@ def _task(job: Job, probe: Probe, folder: Path) -> dict[str, object]:
 
 
 @contextmanager
-def job_folder(job: Job) -> Iterator[Path]:
-    with tempfile.TemporaryDirectory(dir=storage.cache("tmp"), ignore_cleanup_errors=True) as name:
-        folder = Path(name)
-        ignore = shutil.ignore_patterns("__pycache__")
-        shutil.copytree(WORKER, folder / "gpumatrix_worker", ignore=ignore)
-        (folder / "__main__.py").write_text(_ENTRY)
-        (folder / "arrays").mkdir()
-        description = {
-            "framework": job.framework,
-            "device": job.device,
-            "isolate": job.isolate,
-            "frugal": any(probe.tier == Tier.STRESS for probe in job.probes),
-            "repeats": job.repeats,
-            "start_limit": START_LIMIT,
-            "tasks": [_task(job, probe, folder) for probe in job.probes],
-        }
+def worker_folder(
+    framework: str, entry: str, description: object, links: Mapping[str, Path]
+) -> Iterator[Path]:
+    """The worker's `entry` is started on `description`, with these folders linked in."""
+    with storage.scratch_folder() as folder:
+        languages.of(framework).put_worker(folder, framework, entry)
         (folder / "job.json").write_text(json.dumps(description))
+        for place, target in links.items():
+            (folder / place).parent.mkdir(exist_ok=True)
+            (folder / place).symlink_to(target)
         yield folder
+
+
+def job_folder(job: Job) -> AbstractContextManager[Path]:
+    description = {
+        "framework": job.framework,
+        "device": job.device,
+        "isolate": job.isolate,
+        "frugal": any(probe.tier == Tier.STRESS for probe in job.probes),
+        "repeats": job.repeats,
+        "start_limit": START_LIMIT,
+        "tasks": [_task(job, probe) for probe in job.probes],
+    }
+    cached = map(arrays.folder_of, job.probes)
+    return worker_folder(
+        job.framework, "main", description, {f"arrays/{c.name}": c / "inputs" for c in cached}
+    )

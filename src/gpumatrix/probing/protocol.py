@@ -79,7 +79,16 @@ class Exited(Model):
     code: int
 
 
-Event = Facts | Broken | Loaded | Begin | End | Exited
+class Finished(Model):
+    """One of the user's commands has ended."""
+
+    event: Literal["finished"]
+    code: int
+    touched_gpu: bool
+    junit: str | None
+
+
+Event = Facts | Broken | Loaded | Begin | End | Exited | Finished
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 

@@ -1,6 +1,5 @@
 """Runs a cell's probes: rules out what cannot run, shares out the rest, and repeats failures."""
 
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
@@ -14,13 +13,10 @@ from gpumatrix.probing import results
 from gpumatrix.probing.job import Job
 from gpumatrix.probing.supervisor import Observation, supervise
 from gpumatrix.runtimes.base import Environment
+from gpumatrix.threads import cores
 
 _MEMORY_PER_LANE = 4 * GIB
 _PROBES_PER_LANE = 4  # Fewer would not repay a worker's start-up.
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def ruled_out(job: Job, probe: Probe, gpus: Sequence[Gpu]) -> tuple[Status, str] | None:

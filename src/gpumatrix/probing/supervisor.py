@@ -41,7 +41,7 @@ class Observation:
             self.failure, self.device = other.failure, other.device
 
 
-def _ending(code: int) -> str:
+def ending(code: int) -> str:
     number = -code if code < 0 else code - 128
     names = {member.value: member.name for member in signal.Signals}
     return f"died of {names[number]}" if number in names else f"exited with code {code}"
@@ -85,7 +85,7 @@ class _Launch:
 
     def _ended(self, code: int) -> None:
         if self.current or not (self.seen.results or self.mishaps):
-            self._note(Status.CRASHED, f"The process {_ending(code)}.")
+            self._note(Status.CRASHED, f"The process {ending(code)}.")
 
     def _handle(self, event: protocol.Event) -> None:
         match event:

@@ -14,9 +14,11 @@ from gpumatrix.matrix.model import Cell
 from gpumatrix.outcomes import Cause, Device, Finding
 from gpumatrix.plan.predict import expected_versions
 from gpumatrix.privacy import Scrubber, public_environment
-from gpumatrix.probing.keys import adapter_key, result_keys
+from gpumatrix.probing.keys import Keys, adapter_key
 from gpumatrix.probing.supervisor import Observation
-from gpumatrix.records.model import FORMAT, Basis, Machine, Record
+from gpumatrix.project.failures import BuildFailed
+from gpumatrix.project.metadata import Declared
+from gpumatrix.records.model import FORMAT, Basis, Machine, Package, Record
 from gpumatrix.runtimes.base import Environment
 
 
@@ -27,6 +29,7 @@ class Draft:
     gpu: Gpu | None = None
     lock: Lock | None = None
     prediction: Finding | None = None
+    built: Declared | None = None  # What the project's wheel says of itself.
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -49,7 +52,7 @@ class Draft:
         # What can change unseen gets a key of its own each time, and so is never reused.
         contents = environment.identity or datetime.now(UTC)
         locked = self.lock and self.lock.digest
-        hardware = [machine.gpu, machine.driver, stack.gpus]
+        hardware = [machine.kind, stack.gpus, stack.compat]
         return storage.digest(environment.runtime, contents, locked, stack.env, hardware)
 
     def predicted(self, why_not_run: str = "") -> Record:
@@ -59,11 +62,22 @@ class Draft:
     def error(self, reason: str, log: str) -> Record:
         return self._record(Basis.ERROR, failure=Finding(Cause.UNKNOWN, reason), log=fold(log))
 
-    def measured(self, environment: Environment, key: str, seen: Observation) -> Record:
+    def unbuilt(self, failed: BuildFailed) -> Record:
+        return self._record(
+            Basis.MEASURED,
+            failure=failed.finding,
+            runtime=failed.runtime,
+            environment=failed.key,
+            log=fold(failed.log),
+        )
+
+    def measured(
+        self, environment: Environment, key: str, seen: Observation, suite: Keys
+    ) -> Record:
         stack = self.cell.stack
-        reported = {axis: seen.facts.get(axis, "") for axis in ("version", "python", "cuda")}
-        resolved = {"python": environment.python.version}
-        resolved |= {axis: value for axis, value in reported.items() if value and axis != "python"}
+        reported = {axis: seen.facts.get(axis, "") for axis in ("version", "cuda")}
+        resolved = {environment.language.name: environment.installation.version}
+        resolved |= {axis: value for axis, value in reported.items() if value}
         host = self.machine.model_copy(update={"driver_cuda": seen.facts.get("driver_cuda", "")})
         return self._record(
             Basis.MEASURED,
@@ -71,7 +85,7 @@ class Draft:
             resolved=resolved | (self.lock.axes if self.lock else {}),
             failure=seen.failure,
             runtime=environment.runtime,
-            image=environment.name if environment.runtime == "docker" else "",
+            image=environment.name if environment.runtime in ("docker", "apptainer") else "",
             environment=key,
             adapter=adapter_key(stack.framework),
             device=seen.device if seen.failure else self.device,
@@ -80,9 +94,18 @@ class Draft:
             installed={} if self.lock else seen.packages,
             loaded=list(seen.loaded),
             probes=list(seen.results.values()),
-            suite=result_keys(stack.framework) if seen.results or not seen.failure else {},
+            suite=suite if seen.results or not seen.failure else {},
             log=fold("\n".join(seen.log)),
         )
+
+    def _package(self) -> Package | None:
+        stack = self.cell.stack
+        if not (stack.project and (declared := self.built or stack.project.declared).name):
+            return None
+        ranges = {entry.name: entry.specifier for entry in declared.needs(stack.python, ())}
+        ranges["python"] = declared.requires_python
+        requires = {name: specifier for name, specifier in ranges.items() if specifier}
+        return Package(name=declared.name, version=declared.version, requires=requires)
 
     def _record(self, basis: Basis, **fields: Any) -> Record:
         stack, lock = self.cell.stack, self.lock
@@ -100,9 +123,10 @@ class Draft:
             "prediction": self.prediction,
             "source": "" if not lock else "wheelhouse" if self.from_wheelhouse else "index",
             "pins": lock.versions if lock else {},
+            "project": self._package(),
         }
         data = Record.model_validate(common | fields).model_dump(mode="json")
-        scrub = Scrubber(dict(stack.env))
+        scrub = Scrubber(dict(stack.env + (stack.project.build_env if stack.project else ())))
         private = ("requested", "env", "prediction", "failure", "image", "loaded", "probes", "log")
         return Record.model_validate(
             data | {name: _map_text(data[name], scrub) for name in private}
@@ -114,7 +138,11 @@ _NEVER_PRIVATE = ("id", "key", "tier", "status", "cause", "device", "framework",
 
 def _map_text(value: Any, change: Callable[[str], str]) -> Any:
     if isinstance(value, dict):
-        return {k: v if k in _NEVER_PRIVATE else _map_text(v, change) for k, v in value.items()}
+        kept = {k: v if k in _NEVER_PRIVATE else _map_text(v, change) for k, v in value.items()}
+        for test in kept.get("tests", ()) if "tolerance" in kept else ():
+            command, name = kept["id"], test["id"].removeprefix(kept["id"])
+            test["id"] = command + change(name)  # A test's parameters are part of its name.
+        return kept
     if isinstance(value, list):
         return [_map_text(item, change) for item in value]
     return change(value) if value and isinstance(value, str) else value

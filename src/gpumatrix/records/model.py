@@ -41,10 +41,16 @@ class ProbeResult(Model):
     cause: Cause = Cause.NONE
     reason: str = ""
     fix: str = ""
+    tests: tuple["ProbeResult", ...] = ()  # Of a command's JUnit report.
 
     @property
     def family(self) -> str:
         return self.id.partition("/")[0]
+
+    @property
+    def check(self) -> str:
+        """Its own id, or that of the command that it is a test of."""
+        return "/".join(self.id.split("/")[:2])
 
 
 class Machine(Model):
@@ -55,6 +61,19 @@ class Machine(Model):
     driver: str = ""
     capability: str = ""
     driver_cuda: str = ""
+
+    @property
+    def kind(self) -> tuple[str, str]:
+        """Its GPU and driver. A cluster's labels have dashes where the driver has spaces."""
+        return self.gpu.replace("-", " "), self.driver
+
+
+class Package(Model):
+    """The user's own, and the ranges that it declares for Python and for each requirement."""
+
+    name: str
+    version: str = ""
+    requires: dict[str, str] = {}
 
 
 class Record(Model):
@@ -79,6 +98,7 @@ class Record(Model):
     seconds: float = 0
     pins: dict[str, str] = {}
     installed: dict[str, str] = {}  # The packages of a stack that has no lock.
+    project: Package | None = None
     loaded: tuple[LoadedLibrary, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
     suite: dict[Tier, dict[str, str]] = {}  # The key of every probe that there was, run or not.

@@ -5,8 +5,20 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+from gpumatrix import versions
+from gpumatrix.compat import rules as compat_rules
 from gpumatrix.diagnosis import libraries
-from gpumatrix.outcomes import ESSENTIAL_FAMILIES, Cause, Device, Finding, Status, Tier, Verdict
+from gpumatrix.outcomes import (
+    COMMAND_FAMILY,
+    ESSENTIAL_FAMILIES,
+    Cause,
+    Device,
+    Finding,
+    Status,
+    Tier,
+    Verdict,
+    matches,
+)
 from gpumatrix.records.model import Basis, LoadedLibrary, ProbeResult, Record
 
 
@@ -15,9 +27,24 @@ class Outcome:
     """What is known of one cell on one GPU and driver. `record` is the newest that counts."""
 
     record: Record
-    probes: tuple[ProbeResult, ...] = ()
+    results: tuple[ProbeResult, ...] = ()
     loaded: tuple[LoadedLibrary, ...] = ()
     log: tuple[str, ...] = ()
+    patterns: tuple[str, ...] = ()  # If any, the verdict is of the probes that match them alone.
+
+    def _is_chosen(self, probe: str) -> bool:
+        return not self.patterns or any(matches(probe, pattern) for pattern in self.patterns)
+
+    @cached_property
+    def probes(self) -> tuple[ProbeResult, ...]:
+        """Each command is followed by its tests."""
+        flat = [each for result in self.results for each in (result, *result.tests)]
+        return tuple([p for p in flat if self._is_chosen(p.id)] if self.patterns else flat)
+
+    @cached_property
+    def counted(self) -> list[ProbeResult]:
+        """Without the commands whose status only repeats that of one of their tests."""
+        return [p for p in self.probes if not p.tests or all(t.status != p.status for t in p.tests)]
 
     @property
     def id(self) -> str:
@@ -34,21 +61,25 @@ class Outcome:
 
     @cached_property
     def failed(self) -> list[ProbeResult]:
-        return [probe for probe in self.probes if probe.status.failed]
+        return [probe for probe in self.counted if probe.status.failed]
 
     @cached_property
     def counts(self) -> dict[Status, int]:
-        counts = Counter(probe.status for probe in self.probes)
+        counts = Counter(probe.status for probe in self.counted)
         return {status: counts[status] for status in Status if counts[status]}
 
     @cached_property
     def tier(self) -> Tier | None:
         """The highest tier with a result for every probe."""
-        have, complete = {probe.id for probe in self.probes}, None
+        have, complete = {result.id for result in self.results}, None
+        shown = {probe.check for probe in self.probes} if self.patterns else have
         for tier in Tier:
-            if not (wanted := self.record.suite.get(tier)) or not have >= wanted.keys():
+            wanted = {
+                p for p in self.record.suite.get(tier, ()) if p in shown or self._is_chosen(p)
+            }
+            if not have >= wanted or not (wanted or self.patterns):
                 break
-            complete = tier
+            complete = tier if wanted else complete
         return complete
 
     @cached_property
@@ -64,8 +95,16 @@ class Outcome:
         return self.record.installed | self.record.pins | self.resolved
 
     @cached_property
+    def libcuda(self) -> str:
+        """The version of the driver library that loaded, where that is not the host's own."""
+        files = libraries.by_library(self.loaded).get("cuda", [])
+        driver = self.record.host.driver
+        named = (file.version for file in files if "." in file.version)  # Not libcuda.so.1.
+        return next((version for version in named if not versions.agree(version, driver)), "")
+
+    @cached_property
     def not_exercised(self) -> list[str]:
-        if self.record.device != Device.GPU or not self.probes:
+        if self.record.device != Device.GPU or not self.results:
             return []
         return libraries.not_exercised(self.record.requested, self.loaded)
 
@@ -75,13 +114,16 @@ class Outcome:
         record = self.record
         if record.failure or record.device != Device.GPU:
             return record.failure
-        if strays := [probe.id for probe in self.probes if probe.device == Device.CPU]:
+        computed = [r for r in self.results if r.device and r.family != COMMAND_FAMILY]
+        if strays := [probe.id for probe in computed if probe.device == Device.CPU]:
             return Finding(Cause.NO_DEVICE, f"{strays[0]} was computed on the CPU, not the GPU.")
-        if self.probes and "cuda" not in libraries.by_library(self.loaded):
+        if computed and "cuda" not in libraries.by_library(self.loaded):
             return Finding(
                 Cause.NO_DEVICE, "The driver's libcuda never loaded, so no GPU was used."
             )
-        return libraries.mismatch(record.requested, record.pins, self.loaded)
+        drivers = (file.path for file in self.loaded if file.name == "cuda")
+        passed_over = compat_rules.passed_over(record.requested.get("compat", ""), drivers)
+        return passed_over or libraries.mismatch(record.requested, record.pins, self.loaded)
 
     @property
     def verdict(self) -> Verdict:
@@ -105,15 +147,31 @@ class Outcome:
         if self.failed:
             core = [probe for probe in self.failed if probe.tier == Tier.CORE]
             return Verdict.FAIL if core else Verdict.PARTIAL, _of_probes(core or self.failed)
-        passed = {probe.family for probe in self.probes if probe.status == Status.PASS}
-        if self.tier is None:
-            return Verdict.UNTESTED, Finding(Cause.NONE, "Only part of the core tier was run.")
-        if lacking := [family for family in ESSENTIAL_FAMILIES if family not in passed]:
-            why = next((p.reason for p in self.probes if p.family == lacking[0]), "")
-            return Verdict.UNTESTED, Finding(Cause.NONE, f"No {lacking[0]} probe could run. {why}")
-        if record.device == Device.GPU:
+        if why := self._why_untested():
+            return Verdict.UNTESTED, Finding(Cause.NONE, why)
+        if record.device == Device.GPU and any(p.device == Device.GPU for p in self.probes):
             return Verdict.PASS, Finding(Cause.NONE, "")
         return Verdict.CPU_ONLY, Finding(Cause.NONE, "Correct on the CPU; the GPU is untested.")
+
+    @property
+    def skipped_commands(self) -> list[ProbeResult]:
+        commands = (p for p in self.probes if p.family == COMMAND_FAMILY and p.id == p.check)
+        return [command for command in commands if command.status == Status.SKIPPED]
+
+    def _why_untested(self) -> str:
+        passed = {probe.family for probe in self.probes if probe.status == Status.PASS}
+        for command in self.skipped_commands:
+            return f"{command.id} showed nothing. {command.reason}"
+        if self.patterns:
+            if not passed:
+                return next((p.reason for p in self.probes), "None of these probes was run.")
+            return "" if self.tier else "Only some of these probes were run."
+        if self.tier is None:
+            return "Only part of the core tier was run."
+        for family in (family for family in ESSENTIAL_FAMILIES if family not in passed):
+            why = next((p.reason for p in self.probes if p.family == family), "")
+            return f"No {family} probe could run. {why}"
+        return ""
 
     @property
     def disagreement(self) -> str:
@@ -176,7 +234,7 @@ def outcomes(records: Sequence[Record]) -> list[Outcome]:
     groups: dict[tuple[str, str, str], list[Record]] = defaultdict(list)
     newest: dict[str, Record] = {}
     for record in records:
-        groups[record.cell, record.host.gpu, record.host.driver].append(record)
+        groups[record.cell, *record.host.kind].append(record)
         newest.setdefault(record.cell, record)
     found = (standing(group) for _, group in sorted(groups.items()))
     # An error or prediction that names no real GPU is over once the cell has a later record.

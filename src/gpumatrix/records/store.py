@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import from_json
 
 from gpumatrix import storage
 from gpumatrix.records.model import FORMAT, Record, newest_first
 
-_AXES = ("framework", "version", "python", "cuda", "cudnn")
+REQUIRED_AXES = ("framework", "version", "python", "cuda", "cudnn")
 
 
 def _dump(record: Record) -> str:
@@ -24,6 +25,13 @@ def _dump(record: Record) -> str:
     data = record.model_dump(mode="json", exclude_defaults=True) | {"verdict": record.verdict}
     fields = (f'  "{name}": {value(data[name])}' for name in Record.model_fields if name in data)
     return "{\n" + ",\n".join(fields) + "\n}\n"
+
+
+def _parse(content: bytes) -> object:
+    try:
+        return from_json(content)  # Twice as fast, but it refuses more, such as a byte-order mark.
+    except ValueError:
+        return json.loads(content)
 
 
 def trials_folder(results: Path) -> Path:
@@ -53,12 +61,12 @@ class Store:
 
     def _load(self, path: Path) -> Record | None:
         try:
-            data = json.loads(path.read_bytes())
+            data = _parse(path.read_bytes())
             written = data.get("format") if isinstance(data, dict) else None
             if isinstance(written, int) and written > FORMAT:
                 raise ValueError(f"format {written} needs a newer gpumatrix")
             record = Record.model_validate(data)
-            if missing := [axis for axis in _AXES if axis not in record.requested]:
+            if missing := [axis for axis in REQUIRED_AXES if axis not in record.requested]:
                 raise ValueError(f"requested lacks {missing[0]}")
         except ValidationError as error:
             first = error.errors()[0]

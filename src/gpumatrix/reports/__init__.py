@@ -1,1 +1,1 @@
-"""Tables and JSON, made from records alone."""
+"""Tables, badges and exports, made from records alone."""

@@ -1,11 +1,13 @@
 """Outcomes as JSON. Programs rely on these names: add to them, and change none."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from gpumatrix.records.outcome import Outcome
+from gpumatrix.reports.grid import Grid
 
 
-def cell_json(outcome: Outcome) -> dict[str, Any]:
+def brief_json(outcome: Outcome) -> dict[str, Any]:
     record = outcome.record
     return {
         "id": record.cell,
@@ -25,10 +27,41 @@ def cell_json(outcome: Outcome) -> dict[str, Any]:
         "fix": outcome.finding.fix,
         "disagreement": outcome.disagreement or None,
         "not_exercised": outcome.not_exercised,
+        "compat_libcuda": outcome.libcuda or None,
         "runtime": record.runtime or None,
         "image": record.image or None,
         "time": record.time.isoformat(),
+        "project": record.project and record.project.model_dump(),
         "counts": outcome.counts,
-        "loaded": [library.model_dump() for library in outcome.loaded],
-        "probes": [probe.model_dump(mode="json", exclude={"key"}) for probe in outcome.probes],
     }
+
+
+def cell_json(outcome: Outcome) -> dict[str, Any]:
+    return brief_json(outcome) | {
+        "loaded": [library.model_dump() for library in outcome.loaded],
+        "probes": [
+            probe.model_dump(mode="json", exclude={"key", "tests"}) for probe in outcome.probes
+        ],
+    }
+
+
+def grids_json(grids: Sequence[Grid]) -> list[dict[str, Any]]:
+    return [
+        {
+            "machine": grid.machine or None,
+            "columns": [dict(zip(grid.column_axes, each, strict=True)) for each in grid.columns],
+            "rows": [
+                {
+                    "labels": dict(zip(grid.row_axes, row.labels, strict=True)),
+                    "squares": [
+                        {"verdict": square[0].verdict, "cells": [cell.id for cell in square]}
+                        if square
+                        else None
+                        for square in row.squares
+                    ],
+                }
+                for row in grid.rows
+            ],
+        }
+        for grid in grids
+    ]

@@ -1,103 +1,122 @@
-"""Lays outcomes out: releases against CUDA and cuDNN, for each GPU and driver."""
+"""Lays cells out in rows and columns."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
 
-from gpumatrix import versions
-from gpumatrix.matrix.values import AXES
-from gpumatrix.records.model import Basis
-from gpumatrix.records.outcome import Outcome
-from gpumatrix.reports.words import AXIS_TITLES, LEGEND
+from gpumatrix.errors import BadInput
+from gpumatrix.matrix.model import DEFAULT
+from gpumatrix.reports import axes
+from gpumatrix.reports.axes import MACHINE, Labels
+from gpumatrix.reports.summary import Summary
 
-Key = TypeVar("Key", bound=Hashable)
+_MOST_SECTIONS = 2  # With more machines than this, each is a column.
+_MOST_CUDNN_COLUMNS = 5  # Past this the grid is mostly empty, and cuDNN moves to the rows.
+_RELEASE = ("framework", "version")
+_LIBRARIES = ("cuda", "cudnn")
+_PLACES = {MACHINE, "host", "gpu", "driver"}
 
-_MAX_SHARED_COLUMNS = 5  # Past this, frameworks have few columns in common and get a grid each.
-_FIXED_AXES = ("framework", "version", "cuda", "cudnn")
+Axes = tuple[str, ...]
+Placed = tuple[Summary, Labels]
+Square = list[Summary]  # Worst first.
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The user's choice of axes. Those left empty are chosen to suit the cells."""
+
+    rows: Axes = ()
+    columns: Axes = ()
+
+    @classmethod
+    def parse(cls, rows: str | None, columns: str | None, cells: Sequence[Summary]) -> "Layout":
+        down = axes.parse("--rows", rows, cells) if rows is not None else ()
+        across = axes.parse("--columns", columns, cells) if columns is not None else ()
+        if both := [axis for axis in down if axis in across]:
+            raise BadInput(f"{both[0]} is in both --rows and --columns; give it to one.")
+        return cls(down, across)
+
+
+AUTOMATIC = Layout()
+
+
+@dataclass(frozen=True)
+class Row:
+    labels: Axes
+    squares: tuple[Square, ...]
 
 
 @dataclass(frozen=True)
 class Grid:
-    row_axes: tuple[str, ...]
-    columns: tuple[tuple[str, str], ...]  # CUDA and cuDNN.
-    # Each row's labels and its squares; a square's outcomes are sorted worst first.
-    rows: tuple[tuple[tuple[str, ...], tuple[list[Outcome], ...]], ...]
+    machine: str  # Empty where the rows or columns tell machines apart.
+    cells: list[Summary]
+    row_axes: Axes
+    column_axes: Axes
+    columns: tuple[Axes, ...]
+    rows: tuple[Row, ...]
+
+    @property
+    def headings(self) -> list[list[str]]:
+        return [
+            [
+                line
+                for axis, value in zip(self.column_axes, column, strict=True)
+                for line in axes.heading(axis, value)
+            ]
+            or ["result"]
+            for column in self.columns
+        ]
 
 
-@dataclass(frozen=True)
-class Section:
-    title: str
-    outcomes: list[Outcome]
-    grids: tuple[Grid, ...]
-
-
-def _grouped(items: Iterable[Outcome], key: Callable[[Outcome], Key]) -> dict[Key, list[Outcome]]:
+def _grouped(placed: Iterable[Placed], by: Axes) -> dict[Axes, list[Placed]]:
     groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)
+    for cell, labels in placed:
+        groups[tuple(labels[axis] for axis in by)].append((cell, labels))
+    in_order = sorted(groups, key=lambda values: list(map(axes.order, by, values)))
+    return {values: groups[values] for values in in_order}
 
 
-def axis_value(outcome: Outcome, axis: str) -> str:
-    """What an axis came to, or else what was asked."""
-    record = outcome.record
-    if axis == "host":
-        return record.host.name
-    asked = record.requested.get(axis, "")
-    if axis == "base":
-        return asked.replace(f":{record.requested['python']}", ":{python}")
-    pinned = record.pins.get(axis.partition("[")[0]) if asked not in ("", "none") else None
-    value = outcome.resolved.get(axis) or pinned or asked
-    if axis == "cudnn":
-        return versions.shorten(value, 3)
-    return value.partition("+")[0] if axis == "version" else value
+def _varies(axis: str, placed: Sequence[Placed]) -> bool:
+    # That a stack has no Python or base of ours is no difference.
+    absent = {"", DEFAULT} if axis in ("python", "base") else set()
+    # Machines often differ in their base alone, which should not split every row in two.
+    groups = _grouped(placed, (MACHINE,)).values() if axis == "base" else [list(placed)]
+    return any(len({labels[axis] for _, labels in group} - absent) > 1 for group in groups)
 
 
-def _in_order(labels: Iterable[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    return sorted(labels, key=lambda row: [versions.sort_key(label) for label in row])
+def _default_columns(placed: Sequence[Placed], rows: Axes) -> Axes:
+    columns = tuple(axis for axis in _LIBRARIES if axis not in rows)
+    return columns if len(_grouped(placed, columns)) <= _MOST_CUDNN_COLUMNS else columns[:1]
 
 
-def _column(outcome: Outcome) -> tuple[str, str]:
-    return axis_value(outcome, "cuda"), axis_value(outcome, "cudnn")
+def _default_rows(placed: Sequence[Placed], columns: Axes) -> Axes:
+    others = [a for a in axes.declared([cell for cell, _ in placed]) if a not in _RELEASE]
+    varying = [axis for axis in others if axis not in _LIBRARIES and _varies(axis, placed)]
+    rows = [*_RELEASE, *(a for a in _LIBRARIES if any(labels[a] for _, labels in placed)), *varying]
+    if "cuda" in columns and not any(c.record.requested["cudnn"] != DEFAULT for c, _ in placed):
+        rows = [axis for axis in rows if axis != "cudnn"]  # It only follows from the other two.
+    return tuple(axis for axis in rows if axis not in columns)
 
 
-def _varies(axis: str, outcomes: Sequence[Outcome]) -> bool:
-    values = {axis_value(outcome, axis) for outcome in outcomes}
-    # Every built stack has these two. That an existing image lacks them is no difference.
-    return len(values - {"", "default"} if axis in ("python", "base") else values) > 1
-
-
-def _grid(outcomes: Sequence[Outcome]) -> Grid:
-    declared = {axis for outcome in outcomes for axis in outcome.record.requested}
-    ordered = [*(axis for axis in AXES if axis in declared), *sorted(declared - set(AXES))]
-    varying = [axis for axis in ordered if axis not in _FIXED_AXES and _varies(axis, outcomes)]
-    axes = ("framework", "version", *varying)
-    columns = [(cuda, cudnn) for cuda, cudnn in _in_order({_column(o) for o in outcomes})]
-    by_row = _grouped(outcomes, lambda o: tuple(axis_value(o, axis) for axis in axes))
+def _grid(machine: str, placed: Sequence[Placed], layout: Layout) -> Grid:
+    column_axes = layout.columns or _default_columns(placed, layout.rows)
+    row_axes = layout.rows or _default_rows(placed, column_axes)
+    columns = tuple(_grouped(placed, column_axes))
     rows = []
-    for labels in _in_order(by_row):
-        worst_first = sorted(by_row[labels], key=lambda o: list(LEGEND).index(o.verdict))
-        squares = _grouped(worst_first, _column)
-        rows.append((labels, tuple(squares.get(column, []) for column in columns)))
-    return Grid(tuple(AXIS_TITLES.get(axis, axis) for axis in axes), tuple(columns), tuple(rows))
+    for labels, of_row in _grouped(placed, row_axes).items():
+        squares: dict[Axes, Square] = {column: [] for column in columns}
+        for cell, own in sorted(of_row, key=lambda each: (each[0].severity, each[0].id)):
+            squares[tuple(own[axis] for axis in column_axes)].append(cell)
+        rows.append(Row(labels, tuple(squares.values())))
+    return Grid(machine, [cell for cell, _ in placed], row_axes, column_axes, columns, tuple(rows))
 
 
-def _place(outcome: Outcome) -> tuple[int, str]:
-    """The title of an outcome's section, after a number that puts real GPUs first."""
-    host = outcome.record.host
-    if not (host.gpu or host.driver):
-        return (3, "GPU unknown") if outcome.record.basis == Basis.ERROR else (2, "No GPU")
-    title = f"{host.gpu or 'Any GPU'}, {f'driver {host.driver}' if host.driver else 'any driver'}"
-    return (0, title) if host.capability else (1, f"{title} (as declared)")
-
-
-def sections(outcomes: Sequence[Outcome]) -> list[Section]:
-    found = []
-    for (_, title), group in sorted(_grouped(outcomes, _place).items()):
-        parts = [group]
-        if len({_column(outcome) for outcome in group}) > _MAX_SHARED_COLUMNS:
-            by_framework = _grouped(group, lambda o: o.record.requested["framework"])
-            parts = [by_framework[name] for name in sorted(by_framework)]
-        found.append(Section(title, group, tuple(map(_grid, parts))))
-    return found
+def grids(cells: Sequence[Summary], layout: Layout = AUTOMATIC) -> list[Grid]:
+    """One grid for each machine, unless the rows or columns name where cells ran."""
+    placed = list(zip(cells, axes.labels(cells), strict=True))
+    machines = _grouped(placed, (MACHINE,))
+    if not (layout.columns or _PLACES & {*layout.rows}) and len(machines) > _MOST_SECTIONS:
+        layout = Layout(layout.rows, (MACHINE,))
+    if _PLACES & {*layout.rows, *layout.columns}:
+        return [_grid("", placed, layout)]
+    return [_grid(machine, group, layout) for (machine,), group in machines.items()]

@@ -1,19 +1,25 @@
-"""The support table, as Markdown or for a terminal."""
+"""The support table: as Markdown, as reStructuredText, or for a terminal."""
 
 import re
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from tabulate import tabulate
 
 from gpumatrix.outcomes import Cause, Verdict
 from gpumatrix.records.model import Basis
 from gpumatrix.records.outcome import Outcome
-from gpumatrix.reports import words
-from gpumatrix.reports.grid import Grid, Section, sections
+from gpumatrix.reports import axes, words
+from gpumatrix.reports.grid import AUTOMATIC, Grid, Layout, Square, grids
+from gpumatrix.reports.summary import Summary, summaries
 
 _MARKDOWN_SYNTAX = re.compile(r"[\\`*\[\]|~$#!@]|(?<![A-Za-z0-9])_|_(?![A-Za-z0-9])|(?<=\w):(?=//)")
+_MARKDOWN_LIST_MARK = re.compile(r"^(\d{1,9}(?=[.)](?: |$))|(?=[-+]))")
+_RST_SYNTAX = re.compile(r"[\\`*|_@]|:(?=\S|$)")
+_RST_BLOCK_MARK = re.compile(r"^(?=\W|\w+[.)](?: |$))")
 _MAX_FAMILIES = 3
+
+Lines = list[str]
 
 
 def plain(text: str) -> str:
@@ -22,96 +28,147 @@ def plain(text: str) -> str:
 
 def escape_markdown(text: str) -> str:
     text = plain(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text)
+    return _MARKDOWN_LIST_MARK.sub(r"\1\\", _MARKDOWN_SYNTAX.sub(r"\\\g<0>", text))
+
+
+def escape_rst(text: str) -> str:
+    # A backslash and a space come to nothing, and keep a line from opening a list or directive.
+    text = _RST_SYNTAX.sub(r"\\\g<0>", plain(text))
+    return _RST_BLOCK_MARK.sub(r"\\ ", text) if text[:1].isascii() or text[0] in "•‣⁃" else text  # noqa: RUF001
+
+
+def _tabulated(form: str, line_break: str) -> Callable[[list[list[Lines]]], str]:
+    def draw(rows: list[list[Lines]]) -> str:
+        headers, *body = ([line_break.join(lines) for lines in row] for row in rows)
+        return tabulate(body, headers, tablefmt=form, disable_numparse=True)
+
+    return draw
+
+
+def _list_table(rows: list[list[Lines]]) -> str:
+    text = [".. list-table::", "   :header-rows: 1", ""]
+    for row in rows:
+        for position, lines in enumerate(row):
+            content = "\n       ".join(f"| {line}" if lines[1:] else line for line in lines)
+            text.append(f"   {' ' if position else '*'} - {content}".rstrip())
+    return "\n".join(text)
 
 
 @dataclass(frozen=True)
 class Style:
-    table: str
-    line_break: str
-    heading: str
+    draw: Callable[[list[list[Lines]]], str]
+    heading: str  # A template.
     escape: Callable[[str], str]
+    whole_legend: bool = False
 
 
-MARKDOWN = Style("github", "<br>", "## ", escape_markdown)
-TERMINAL = Style("rounded_grid", "\n", "", plain)
+MARKDOWN = Style(_tabulated("github", "<br>"), "## {}", escape_markdown, whole_legend=True)
+RST = Style(_list_table, "**{}**", escape_rst)
+TERMINAL = Style(_tabulated("rounded_grid", "\n"), "{}", plain)
+# Inside the user's own page, headings would upset its outline.
+EMBEDDED_MARKDOWN = replace(MARKDOWN, heading="**{}**", whole_legend=False)
 
 
-def _square(outcomes: list[Outcome], notes: list[str], style: Style) -> str:
-    if not outcomes:
+def verdict_line(square: Square) -> str:
+    """Such as "fail (core), worst of 2"."""
+    worst = square[0]
+    depth = [*([worst.tier] if worst.tier else []), *(["on the CPU"] * worst.failed_on_cpu)]
+    parts = [f"{worst.verdict} ({', '.join(depth)})" if depth else worst.verdict]
+    parts += ["stale"] * bool(worst.stale) + [f"worst of {len(square)}"] * (len(square) > 1)
+    return ", ".join(parts)
+
+
+def cause_line(cell: Summary) -> str:
+    if cell.finding.cause == Cause.NONE or cell.verdict == Verdict.ERROR:
         return ""
-    worst = outcomes[0]
-    top = f"{words.LEGEND[worst.verdict][0]} {worst.verdict}"
-    if worst.tier:
-        top += f" ({worst.tier})"
-    if len(outcomes) > 1:
-        top += f", worst of {len(outcomes)}"
-
-    cause = [] if worst.finding.cause == Cause.NONE else [f"{worst.finding.cause}"]
-    if worst.verdict == Verdict.ERROR:
-        cause = []
-    if worst.verdict == Verdict.PARTIAL:
-        families = words.failed_families(worst)
-        more = ["…"] if len(families) > _MAX_FAMILIES else []
-        cause = [f"{cause[0]}: {style.escape(', '.join(families[:_MAX_FAMILIES] + more))}"]
-    for outcome in outcomes:
-        if words.remarks(outcome):
-            note = " ".join([words.summary(outcome), outcome.finding.fix]).strip()
-            if note not in notes:
-                notes.append(note)
-            cause.append(f"[{notes.index(note) + 1}]")
-    return style.line_break.join(filter(None, [top, " ".join(dict.fromkeys(cause))]))
+    if cell.verdict != Verdict.PARTIAL:
+        return cell.finding.cause
+    families = cell.failed_families
+    more = ["…"] if len(families) > _MAX_FAMILIES else []
+    return f"{cell.finding.cause}: {', '.join(families[:_MAX_FAMILIES] + more)}"
 
 
-def _heading(cuda: str, cudnn: str, style: Style) -> str:
-    names = {"none": "CPU build", "default": "default CUDA"}
-    lines = [names.get(cuda, f"CUDA {cuda}"), *([f"cuDNN {cudnn}"] if cudnn else [])]
-    return style.line_break.join(map(style.escape, lines))
+def _note(cell: Summary) -> str:
+    merely_not_run = cell.verdict == Verdict.UNTESTED and cell.record.basis == Basis.PREDICTED
+    if merely_not_run or not (cell.remarks or cell.stale):
+        return ""
+    tally = f"Probes: {cell.tally}." if cell.tally else ""
+    return " ".join(filter(None, [*cell.remarks, cell.stale, tally, cell.finding.fix]))
 
 
-def _grid(grid: Grid, notes: list[str], style: Style) -> str:
-    headers = [*map(style.escape, grid.row_axes), *(_heading(*c, style) for c in grid.columns)]
+def _square(square: Square, notes: dict[str, int] | None, style: Style) -> Lines:
+    if not square:
+        return []
+    marks = []
+    if notes is not None:
+        said = dict.fromkeys(filter(None, map(_note, square)))
+        marks = [f"[{notes.setdefault(note, len(notes) + 1)}]" for note in said]
+    below = " ".join(filter(None, [style.escape(cause_line(square[0])), *marks]))
+    top = f"{words.LEGEND[square[0].verdict][0]} {verdict_line(square)}"
+    return [top, below] if below else [top]
+
+
+def _drawn(grid: Grid, notes: dict[str, int] | None, style: Style) -> str:
+    def escaped(lines: Sequence[str]) -> Lines:
+        return [style.escape(line) for line in lines if line]
+
+    headers = [*([axes.title(axis)] for axis in grid.row_axes), *grid.headings]
     rows = [
-        [*map(style.escape, labels), *(_square(square, notes, style) for square in squares)]
-        for labels, squares in grid.rows
+        [
+            *(escaped([label]) for label in row.labels),
+            *(_square(square, notes, style) for square in row.squares),
+        ]
+        for row in grid.rows
     ]
-    return tabulate(rows, headers, tablefmt=style.table, disable_numparse=True)
+    return style.draw([list(map(escaped, headers)), *rows])
 
 
-def _provenance(section: Section) -> str:
-    records = [o.record for o in section.outcomes if o.record.basis == Basis.MEASURED]
+def provenance(cells: Sequence[Summary]) -> str:
+    records = [cell.record for cell in cells if cell.measured]
     if not records:
         return ""
     days = sorted({f"{record.time:%Y-%m-%d}" for record in records})
     when = f"on {days[0]}" if len(days) == 1 else f"from {days[0]} to {days[-1]}"
-    places = {"docker": "Docker", "venv": "venvs", "interpreter": "existing environments"}
-    where = " and ".join(sorted({places.get(r.runtime, r.runtime) for r in records}))
+    where = " and ".join(sorted({words.RUNTIMES.get(r.runtime, r.runtime) for r in records}))
     text = f"Measured {when}, in {where}."
     if any(record.source == "wheelhouse" for record in records):
         text += " Wheels came from a local wheelhouse, so their hashes may not be the index's."
     return text
 
 
-def render(outcomes: Sequence[Outcome], style: Style) -> str:
+def _legend(cells: Sequence[Summary], style: Style) -> Iterator[str]:
+    shown = {cell.verdict for cell in cells}
+    for verdict, (symbol, meaning) in reversed(words.LEGEND.items()):
+        if verdict in shown or style.whole_legend:
+            yield f"- {symbol} {verdict}: {meaning}"
+    if any(cell.stale for cell in cells):
+        yield f"- stale: {words.STALE[1]}"
+
+
+def text_of(
+    cells: Sequence[Summary], style: Style, layout: Layout = AUTOMATIC, notes: bool = True
+) -> str:
     """The tables with their notes, and a legend of the verdicts in them."""
-    blocks = []
-    for section in sections(outcomes):
-        notes: list[str] = []
-        blocks.append(style.heading + style.escape(section.title))
-        blocks += [_grid(grid, notes, style) for grid in section.grids]
-        blocks.append("\n".join(f"{n}. {style.escape(note)}" for n, note in enumerate(notes, 1)))
-        blocks.append(style.escape(_provenance(section)))
-    shown = {outcome.verdict for outcome in outcomes}
-    legend = [
-        f"- {symbol} {verdict}: {meaning}"
-        for verdict, (symbol, meaning) in reversed(words.LEGEND.items())
-        if verdict in shown or style is MARKDOWN
-    ]
-    blocks += [f"{style.heading}Legend", "\n".join(legend)]
+    blocks = [style.escape(words.scope(cells[0].patterns))] if cells else []
+    for grid in grids(cells, layout):
+        numbered: dict[str, int] = {}
+        blocks += [style.heading.format(style.escape(grid.machine))] if grid.machine else []
+        blocks.append(_drawn(grid, numbered if notes else None, style))
+        blocks.append("\n".join(f"{n}. {style.escape(note)}" for note, n in numbered.items()))
+        blocks.append(style.escape(provenance(grid.cells)))
+    blocks += [style.heading.format("Legend"), "\n".join(_legend(cells, style))]
     return "\n\n".join(filter(None, blocks)) + "\n"
+
+
+def render(outcomes: Sequence[Outcome], style: Style) -> str:
+    return text_of(summaries(outcomes), style)
+
+
+def titled(markdown: str) -> str:
+    notice = "<!-- Generated by gpumatrix from the records in this folder. -->"
+    return f"# Support matrix\n\n{notice}\n\n{markdown}"
 
 
 def document(outcomes: Sequence[Outcome]) -> str:
     """The whole of results/matrix.md."""
-    notice = "<!-- Generated by gpumatrix from the records in this folder. -->"
-    return f"# Support matrix\n\n{notice}\n\n{render(outcomes, MARKDOWN)}"
+    return titled(render(outcomes, MARKDOWN))

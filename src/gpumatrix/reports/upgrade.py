@@ -7,6 +7,7 @@ from typing import Any
 
 from gpumatrix.diagnosis.libraries import by_library
 from gpumatrix.flow import Ran
+from gpumatrix.outcomes import COMMAND_FAMILY
 from gpumatrix.reports.table import escape_markdown as escaped
 from gpumatrix.reports.words import AXIS_TITLES
 from gpumatrix.upgrade.check import Checked
@@ -153,6 +154,7 @@ def as_markdown(checks: Sequence[Checked]) -> str:
         lines += _section(checked)
     if not checks:
         lines += ["", "No cell or lock differs, so there was nothing to compare."]
-    if any(checked.after and checked.after.outcome.failed for checked in checks):
+    failed = (probe for c in checks if c.after for probe in c.after.outcome.failed)
+    if any(probe.family != COMMAND_FAMILY for probe in failed):
         lines += ["", "`gpumatrix repro` writes each failed probe as a standalone script."]
     return "\n".join(lines) + "\n"

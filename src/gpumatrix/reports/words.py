@@ -1,6 +1,8 @@
 """How verdicts are shown, the same in every report."""
 
-from gpumatrix.outcomes import Device, Verdict
+from collections.abc import Sequence
+
+from gpumatrix.outcomes import COMMAND_FAMILY, Device, Verdict
 from gpumatrix.records.outcome import Outcome
 
 # From the worst to the best: a square that holds several cells shows the first that applies.
@@ -25,7 +27,19 @@ STYLES = {
     Verdict.CPU_ONLY: "cyan",
     Verdict.PASS: "bold green",
 }
-AXIS_TITLES = {"cuda": "CUDA", "cudnn": "cuDNN", "python": "Python"}
+AXIS_TITLES = {"cuda": "CUDA", "cudnn": "cuDNN", "python": "Python", "julia": "Julia"}
+RUNTIMES = {
+    "docker": "Docker",
+    "venv": "venvs",
+    "interpreter": "existing environments",
+    "apptainer": "Apptainer",
+    "kubernetes": "Kubernetes",
+}
+STALE = ("†", "measured long before the newest results, or with an older release of the project")
+
+
+def scope(patterns: Sequence[str]) -> str:
+    return f"Judged by these probes alone: {', '.join(patterns)}." if patterns else ""
 
 
 def failed_families(outcome: Outcome) -> list[str]:
@@ -43,8 +57,14 @@ def remarks(outcome: Outcome) -> list[str]:
         said.append(outcome.finding.reason.rstrip(". ") + ".")
     if outcome.failed and outcome.record.device == Device.CPU:
         said.append("This was on the CPU.")
-    if flaky := [probe.id for probe in outcome.probes if probe.flaky]:
+    if flaky := [probe.id for probe in outcome.counted if probe.flaky]:
         said.append(f"Flaky: {', '.join(flaky[:3])}.")
+    if outcome.record.device == Device.GPU:
+        commands = (p for p in outcome.probes if p.id.startswith(f"{COMMAND_FAMILY}/"))
+        on_cpu = (p for p in commands if p.device == Device.CPU and p.id == p.check)
+        said += [f"{p.id} did not touch the GPU." for p in on_cpu]
+    if outcome.libcuda and outcome.record.host.driver:
+        said.append(f"It loaded libcuda {outcome.libcuda}, not the host driver's own.")
     said += [f"{AXIS_TITLES[axis]} was not exercised." for axis in outcome.not_exercised]
     return [*said, outcome.disagreement] if outcome.disagreement else said
 

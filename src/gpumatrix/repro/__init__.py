@@ -1,1 +1,1 @@
-"""Writes a probe as a script that needs only the framework and NumPy."""
+"""Writes a probe as a script that needs only the framework and, in Python, NumPy."""

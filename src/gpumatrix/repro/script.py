@@ -12,7 +12,10 @@ from gpumatrix.records.outcome import Outcome
 from gpumatrix.reports.table import plain
 from gpumatrix.repro.bundle import Bundle
 
-_RELEVANT = re.compile(r"nvidia-|cuda|jax|torch|triton|cupy|tensorflow|keras|onnx|numpy|ml-dtypes")
+_RELEVANT = re.compile(
+    r"nvidia-|cuda|jax|torch|triton|cupy|tensorflow|keras|onnx|numpy|ml-dtypes"
+    r"|Flux|NNlib|Zygote|Knet|AutoGrad|CUDA|cuDNN|CUDNN|GPU"
+)
 _MAIN = """
 import sys
 import numpy as np
@@ -101,7 +104,7 @@ def _main(probe: Probe, framework: str, device: str) -> str:
     )
 
 
-def _header(probe: Probe, outcome: Outcome) -> str:
+def header(probe: Probe, outcome: Outcome) -> str:
     record = outcome.record
     result = next(result for result in outcome.probes if result.id == probe.id)
     packages = record.installed | record.pins
@@ -111,6 +114,7 @@ def _header(probe: Probe, outcome: Outcome) -> str:
         "Seen": f"{result.status}: {result.reason}",
         "GPU": f"{host.gpu}, driver {host.driver}" if host.gpu else "none; it ran on the CPU",
         "Python": outcome.resolved.get("python", ""),
+        "Julia": outcome.resolved.get("julia", ""),
         "Variables": " ".join(f"{k}={v}" for k, v in record.env.items()),
         "Packages": " ".join(f"{k}=={v}" for k, v in packages.items() if _RELEVANT.match(k)),
         "Loaded": " ".join(f"lib{file.name} {file.version}" for file in outcome.loaded),
@@ -133,8 +137,8 @@ def _header(probe: Probe, outcome: Outcome) -> str:
 def script(probe: Probe, outcome: Outcome) -> str:
     framework = outcome.record.requested["framework"]
     main = _main(probe, framework, str(outcome.record.device or Device.GPU))
-    body = Bundle(main, [probe.operation]).text()
+    body = Bundle(main, [probe.operation_name]).text()
     if companion := probe.mode.get("companion"):
         order = [companion, framework][:: 1 if probe.mode["order"] == "first" else -1]
         body = "".join(f"import {name}\n" for name in order if name != "cudnn") + body
-    return f"{_header(probe, outcome)}\n{body}"
+    return f"{header(probe, outcome)}\n{body}"

@@ -6,8 +6,10 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpumatrix.build.pythons import Python
+from gpumatrix import languages
 from gpumatrix.gpus import Gpu
+from gpumatrix.languages.base import Installation
+from gpumatrix.lock.lockfile import OwnWheel
 from gpumatrix.matrix.model import Stack
 from gpumatrix.matrix.stacks import fill
 
@@ -25,11 +27,21 @@ class Environment(ABC):
     name: str  # The image's tag, or the path of the venv or interpreter.
     identity: str | None  # Changes whenever the contents do. None: they can change unseen.
     dockerfile: Path | None = None
+    own_wheel: OwnWheel | None = None
 
-    def __init__(self, stack: Stack, python: Python) -> None:
-        self.python = python
-        folders = {"site_packages": python.site_packages, "prefix": python.prefix}
-        self.variables = {name: fill(value, folders) for name, value in stack.env}
+    def __init__(self, stack: Stack, installation: Installation) -> None:
+        self.framework, self.language = stack.framework, languages.of(stack.framework)
+        self.installation = installation
+        self.folders = {"site_packages": installation.site_packages, "prefix": installation.prefix}
+        declared = {name: fill(value, self.folders) for name, value in stack.env}
+        self.variables = {**installation.variables, **declared}
+        if installation.driver_folder:
+            folders = installation.driver_folder, self.variables.get("LD_LIBRARY_PATH")
+            self.variables["LD_LIBRARY_PATH"] = ":".join(filter(None, folders))
+
+    def worker_command(self, job: str) -> list[str]:
+        """`job` is the job folder's path, as the cell sees it."""
+        return self.language.worker_command(self.installation, job)
 
     @abstractmethod
     def launch(self, job: Path, gpus: Sequence[Gpu]) -> AbstractContextManager[Worker]:

@@ -1,51 +1,60 @@
-"""The files through which a process reaches the host's driver."""
+"""The files through which a process reaches a machine's driver."""
 
-import os
 import re
-import shutil
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
-from gpumatrix import processes
 from gpumatrix.errors import Unavailable
 from gpumatrix.gpus import Gpu
+from gpumatrix.machines import HERE, Machine
 
 _USUAL_FOLDERS = ("/usr/local/nvidia/lib64", "/run/opengl-driver/lib", "/usr/lib64")
 _COMPUTE_LIBRARY = re.compile(
     r"lib(cuda|cudadebugger|nvidia-(ml|ptxjitcompiler|nvvm\d*|gpucomp|tileiras))\.so[.\d]*"
 )
+_LOADER_CACHE = "PATH=$PATH:/sbin:/usr/sbin; ldconfig -p"
+_LISTING = """
+for folder; do
+  for file in "$folder"/libcuda.so* "$folder"/libcudadebugger.so* "$folder"/libnvidia-*; do
+    [ -e "$file" ] && printf '%s\\t%s\\n' "$file" "$(readlink -f "$file")"
+  done
+done"""
+_NODES = 'for node in /dev/nvidia*; do [ -c "$node" ] && echo "$node"; done'
 
 
-def loader_cache() -> str:
+def loader_cache(machine: Machine = HERE) -> str:
     """What `ldconfig -p` prints. An ordinary user's PATH may lack the program."""
-    ldconfig = shutil.which("ldconfig", path=f"{os.environ.get('PATH')}:/sbin:/usr/sbin")
-    return processes.run([ldconfig, "-p"], timeout=30).stdout if ldconfig else ""
+    return machine.sh(_LOADER_CACHE).stdout
+
+
+def _listing(machine: Machine, *folders: str) -> dict[Path, Path]:
+    """What may be the driver's files in these folders, each with where its links lead."""
+    rows = (line.partition("\t") for line in machine.sh(_LISTING, *folders).stdout.splitlines())
+    return {Path(file): Path(target) for file, _, target in rows if target}
 
 
 @cache
-def libraries(driver: str) -> dict[str, Path]:
+def libraries(driver: str, machine: Machine = HERE) -> dict[str, Path]:
     """The driver's libraries by name. Their folder may hold libc or cuDNN too, so it won't do."""
-    folders = [*os.environ.get("LD_LIBRARY_PATH", "").split(":"), *_USUAL_FOLDERS]
-    folders[:0] = re.findall(r"libcuda\.so\.1 \(.*64.*\) => (.*)/", loader_cache())
-    found = [file for folder in folders if folder for file in Path(folder).glob("libcuda.so.1")]
+    folders = re.findall(r"libcuda\.so\.1 \(.*64.*\) => (.*)/", loader_cache(machine))
+    folders += machine.sh('printf %s "$LD_LIBRARY_PATH"').stdout.split(":")
+    listed = _listing(machine, *filter(None, folders), *_USUAL_FOLDERS)
+    found = [target for file, target in listed.items() if file.name == "libcuda.so.1"]
     # A toolkit's stub and compat copies have that name too, but not the kernel module's version.
-    real = [file.resolve() for file in found if file.resolve().name == f"libcuda.so.{driver}"]
-    real += [file for file in found if not file.is_symlink() and file.parent.name != "stubs"]
+    real = [file for file in found if file.name == f"libcuda.so.{driver}"]
+    real += [file for file in found if file.name == "libcuda.so.1" and file.parent.name != "stubs"]
     if not real:
-        raise Unavailable(f"Cannot find libcuda.so.1 of driver {driver} on this machine.")
-    files = (file for file in real[0].parent.iterdir() if _COMPUTE_LIBRARY.fullmatch(file.name))
-    return {file.name: file.resolve() for file in sorted(files) if file.exists()}
+        raise Unavailable(f"Cannot find libcuda.so.1 of driver {driver} on {machine.name}.")
+    files = sorted(_listing(machine, str(real[0].parent)).items())
+    return {file.name: target for file, target in files if _COMPUTE_LIBRARY.fullmatch(file.name)}
 
 
-def device_nodes(gpus: list[Gpu]) -> list[Path]:
+def device_nodes(gpus: Sequence[Gpu], machine: Machine) -> list[Path]:
     """The control nodes and these GPUs' own; every GPU's where the driver does not say which."""
-    nodes = [node for node in sorted(Path("/dev").glob("nvidia*")) if node.is_char_device()]
-    try:
-        reports = [
-            Path("/proc/driver/nvidia/gpus", gpu.bus[-12:].lower(), "information").read_text()
-            for gpu in gpus
-        ]
-    except OSError:
+    nodes = [Path(line) for line in machine.sh(_NODES).stdout.splitlines()]
+    paths = (f"/proc/driver/nvidia/gpus/{gpu.bus[-12:].lower()}/information" for gpu in gpus)
+    if (reports := machine.sh('cat "$@"', *paths)).returncode:
         return nodes
-    ours = {f"nvidia{minor}" for minor in re.findall(r"Device Minor:\s*(\d+)", "".join(reports))}
+    ours = {f"nvidia{minor}" for minor in re.findall(r"Device Minor:\s*(\d+)", reports.stdout)}
     return [node for node in nodes if node.name in ours or not (ours and node.name[-1].isdigit())]

@@ -1,27 +1,26 @@
 """Runs a stack as a plain process: in a venv of ours, or in the user's own interpreter."""
 
 import os
-import selectors
 import subprocess
+import tempfile
 from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-from gpumatrix import processes, storage
-from gpumatrix.build import pythons
-from gpumatrix.build.pythons import Python
-from gpumatrix.build.venv import build_venv
+from gpumatrix import languages, processes, storage
+from gpumatrix.compat.files import added_to_venv
 from gpumatrix.errors import Unavailable
+from gpumatrix.frameworks import FRAMEWORKS
 from gpumatrix.gpus import Gpu
-from gpumatrix.lock import uv
-from gpumatrix.lock.lockfile import Lock
-from gpumatrix.matrix.model import DEFAULT_BASE, Stack
+from gpumatrix.languages.base import Contents
+from gpumatrix.matrix.model import Stack
 from gpumatrix.runtimes import driver_files
 from gpumatrix.runtimes.base import Environment, Worker, path_with, visible
 
 # None of these can change a result. LD_LIBRARY_PATH, CUDA_HOME and their kin can.
-INHERITED = ("LANG", "LC_ALL", "LOGNAME", "TERM", "TMPDIR", "TZ", "USER")
+INHERITED = ("LANG", "LC_ALL", "LOGNAME", "TERM", "TZ", "USER")
+_JOB_MARK = "GPUMATRIX_JOB"
 _SYSTEM_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 
@@ -31,9 +30,17 @@ class ProcessEnvironment(Environment):
 
     @contextmanager
     def launch(self, job: Path, gpus: Sequence[Gpu]) -> Iterator[Worker]:
-        command = [self.python.executable, str(job)]
-        with processes.started(command, self.process_variables(gpus, job), cwd=job) as process:
-            yield Worker(_output(process), process.wait)
+        command = self.worker_command(str(job))
+        env = self.process_variables(gpus, job) | {_JOB_MARK: job.name}
+        with (
+            # Compilers keep caches there, and no kernel may come from an earlier cell's.
+            tempfile.TemporaryDirectory(prefix="gpumatrix-", ignore_cleanup_errors=True) as scratch,
+            processes.stopped_by(lambda: processes.kill_marked(_JOB_MARK, job.name)),
+            processes.started(
+                command, env | {"TMPDIR": scratch} | self.variables, cwd=job
+            ) as process,
+        ):
+            yield Worker(processes.output_of(process), process.wait)
 
     def shell(self, command: Sequence[str], gpus: Sequence[Gpu]) -> int:
         env = self.process_variables(gpus, Path.home())
@@ -46,22 +53,21 @@ class ProcessEnvironment(Environment):
 class Venv(ProcessEnvironment):
     runtime = "venv"
 
-    def __init__(self, stack: Stack, lock: Lock, source: uv.Source) -> None:
-        has_own_base = stack.base != DEFAULT_BASE.format(python=stack.python)
+    def __init__(self, contents: Contents) -> None:
+        stack = contents.stack
+        has_own_base = stack.base_template != FRAMEWORKS[stack.framework].default_base
         if stack.system_packages or (stack.libraries == "system" and has_own_base):
             what = "`system_packages`" if stack.system_packages else f"CUDA from {stack.base}"
             raise Unavailable(f"The stack needs {what}, which a venv cannot give; use Docker.")
-        folder = build_venv(stack, lock, source)
-        site_packages = str(folder / f"lib/python{stack.python}/site-packages")
-        executable = str(folder / "bin/python")
-        super().__init__(stack, Python(executable, stack.python, str(folder), site_packages))
-        self.name, self.identity = str(folder), folder.name
+        installation = languages.of(stack.framework).install(contents)
+        super().__init__(stack, added_to_venv(installation, contents))
+        self.name, self.own_wheel = self.installation.prefix, contents.own
+        self.identity = Path(self.name).name
 
     def process_variables(self, gpus: Sequence[Gpu], home: Path) -> dict[str, str]:
         env = {
             **{name: os.environ[name] for name in INHERITED if name in os.environ},
-            "PATH": f"{self.python.prefix}/bin:{_SYSTEM_PATH}",
-            "VIRTUAL_ENV": self.python.prefix,
+            "PATH": f"{Path(self.installation.executable).parent}:{_SYSTEM_PATH}",
             "HOME": str(home),  # So that no kernel comes from an earlier cell's compile cache.
             "CUDA_VISIBLE_DEVICES": visible(gpus),
             **self.variables,
@@ -78,15 +84,13 @@ class Interpreter(ProcessEnvironment):
     runtime = "interpreter"
     identity = None
 
-    def __init__(self, stack: Stack, executable: str) -> None:
-        done = processes.run([executable, "-c", pythons.DESCRIBE], timeout=60)
-        if not (found := pythons.described(done.stdout)):
-            raise Unavailable(f"{executable} is not a working Python.", done.stderr)
-        super().__init__(stack, found[0])
-        self.name = executable
+    def __init__(self, stack: Stack, folder: Path) -> None:
+        language = languages.of(stack.framework)
+        super().__init__(stack, language.on_this_machine(stack.interpreter, folder))
+        self.name = self.installation.executable
 
     def process_variables(self, gpus: Sequence[Gpu], home: Path) -> dict[str, str]:
-        path = f"{Path(self.python.executable).parent}:{os.environ.get('PATH', _SYSTEM_PATH)}"
+        path = f"{Path(self.installation.executable).parent}:{os.environ.get('PATH', _SYSTEM_PATH)}"
         ours = {"PATH": path, "CUDA_VISIBLE_DEVICES": visible(gpus)}
         return {**os.environ, **ours, **self.variables}
 
@@ -100,21 +104,3 @@ def _driver_folder(driver: str) -> Path:
             (folder / name).symlink_to(file)
 
     return storage.make_once(storage.cache("drivers") / storage.digest(files), link)
-
-
-def _output(process: "subprocess.Popen[bytes]") -> Iterator[tuple[bytes, bytes]]:
-    assert process.stdout is not None
-    assert process.stderr is not None
-    with selectors.DefaultSelector() as selector:
-        selector.register(process.stdout, selectors.EVENT_READ)
-        selector.register(process.stderr, selectors.EVENT_READ)
-        while selector.get_map():
-            ended = process.poll() is not None
-            if ended:  # A child that it left behind would hold the pipes open.
-                processes.kill_group(process)
-            if not (ready := selector.select(timeout=0.2)) and ended:
-                return
-            for key, _ in ready:
-                if not (chunk := os.read(key.fd, 1 << 20)):
-                    selector.unregister(key.fileobj)
-                yield (chunk, b"") if key.fileobj is process.stdout else (b"", chunk)

@@ -3,10 +3,10 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 
+from gpumatrix.checks import Check
 from gpumatrix.errors import BadInput
 from gpumatrix.flow import Ran
 from gpumatrix.outcomes import Cause, Finding, Verdict
-from gpumatrix.probes.model import Probe
 from gpumatrix.upgrade import releases
 from gpumatrix.upgrade.compare import Answer, compare
 from gpumatrix.upgrade.proposal import applied
@@ -50,7 +50,7 @@ def bisect(trials: Trials, axis: str, good: str, bad: str) -> Bisection:
         raise BadInput(f"--good and --bad are both {values[0]}.")
     matrix, found = trials.flow.workspace.matrix, Bisection()
 
-    def run(value: str, probes: Sequence[Probe] = (), rerun: bool = False) -> Ran:
+    def run(value: str, probes: Sequence[Check] = (), rerun: bool = False) -> Ran:
         # What the rules predict is no evidence of where a fault begins.
         cell = applied(trials.baseline, {axis: value}, matrix)
         return trials.run(cell, probes, force=True, rerun=rerun or trials.flow.options.rerun)

@@ -6,19 +6,20 @@ from dataclasses import dataclass, field, replace
 
 from gpumatrix.errors import Unavailable
 from gpumatrix.flow import Flow, Ran
+from gpumatrix.frameworks import moves_with_framework
 from gpumatrix.lock.lockfile import Lock
 from gpumatrix.lock.solver import Conflict
 from gpumatrix.matrix import stacks
 from gpumatrix.matrix.model import Cell, Host, Stack
 from gpumatrix.outcomes import Cause, Finding, Verdict
 from gpumatrix.plan.predict import Prediction, expected_versions
+from gpumatrix.threads import side_by_side
 from gpumatrix.upgrade import slowdown
 from gpumatrix.upgrade.compare import Answer, Comparison, Difference, compare
 from gpumatrix.upgrade.culprit import Names, smallest_breaking
 from gpumatrix.upgrade.nearest import nearest
 from gpumatrix.upgrade.proposal import Pair, differences, partly
 from gpumatrix.upgrade.trials import Trials, regressed
-from gpumatrix.workspace import side_by_side
 
 _WORKERS = 8
 
@@ -139,7 +140,8 @@ def _fail_slowdowns(checked: Checked, limit: float) -> None:
 
 def _culprit(trials: Trials, pair: Pair, before: Ran, after: Ran, found: Comparison) -> list[str]:
     probes = trials.witnesses(found)
-    if declared := differences(pair.baseline, pair.proposal):
+    declared = differences(pair.baseline, pair.proposal)
+    if declared and declared != ["from"]:
 
         def breaks(names: Names) -> bool:
             cell = partly(pair, names)
@@ -151,17 +153,23 @@ def _culprit(trials: Trials, pair: Pair, before: Ran, after: Ran, found: Compari
             return bool(regressed(before, trial, probes))
 
         return smallest_breaking(declared, breaks)
-    if not (before.lock and after.lock):
-        return []
+    if not (before.lock and after.lock and after.lock.mixable):
+        return declared
 
     # Only the lock changed, so its pins are tried in the baseline's.
     old, new = ({pin.name: pin for pin in lock.pins} for lock in (before.lock, after.lock))
-    package = after.lock.package
+    package, old_package = after.lock.package, before.lock.package
+    moves_as_one = old.get(package) != new[package]
+
+    def unit(name: str) -> str:
+        """A framework does not start on the libraries of another of its releases."""
+        together = name == old_package or moves_with_framework(name)
+        return package if moves_as_one and together else name
 
     def pins_break(names: Names) -> bool:
-        mixed = ((new if name in names else old).get(name) for name in sorted(old | new))
-        lock = Lock(package, tuple(filter(None, mixed)))
+        mixed = ((new if unit(name) in names else old).get(name) for name in sorted(old | new))
+        lock = Lock(package if package in names else old_package, tuple(filter(None, mixed)))
         return bool(regressed(before, trials.run(pair.baseline, probes, lock, rerun=False), probes))
 
-    moved = [name for name in sorted(old | new) if old.get(name) != new.get(name)]
+    moved = sorted({unit(name) for name in old | new if old.get(name) != new.get(name)})
     return smallest_breaking(moved, pins_break)

@@ -51,7 +51,7 @@ def compare(before: Outcome, after: Outcome, asked: Collection[str]) -> Comparis
         ):
             return Comparison(*_inconclusive(f"The {side} was not run: {outcome.finding.reason}"))
 
-    old, new = ({p.id: p for p in side.probes if p.id in asked} for side in (before, after))
+    old, new = ({p.id: p for p in side.probes if p.check in asked} for side in (before, after))
     regressions, fixes, uncompared, passed = [], [], [], []
     for name in {**old, **new}:
         was, now = old.get(name), new.get(name)
@@ -86,6 +86,8 @@ def compare(before: Outcome, after: Outcome, asked: Collection[str]) -> Comparis
         verdict = _inconclusive(f"It fails on both sides: {after.finding.reason}")
     elif after.record.device == Device.CPU and after.record.requested["cuda"] != "none":
         verdict = _inconclusive("Nothing changed on the CPU, but the GPU is untested.")
+    elif skipped := [command for command in after.skipped_commands if command.id in asked]:
+        verdict = _inconclusive(f"{skipped[0].id} showed nothing. {skipped[0].reason}")
     elif not any(probe.status == Status.PASS for probe in new.values()):
         verdict = _inconclusive("No probe passed, so nothing was compared.")
     else:
@@ -99,6 +101,9 @@ def compare(before: Outcome, after: Outcome, asked: Collection[str]) -> Comparis
 def _why(regressions: list[Difference], after: Outcome) -> Finding:
     if after.cell_fault or not after.probes:
         return after.finding
-    first = min(regressions, key=lambda found: found.cause in (Cause.NONE, Cause.UNKNOWN))
+    counted = {probe.id for probe in after.counted}  # A test says more than its command.
+    first = min(
+        regressions, key=lambda d: (d.cause in (Cause.NONE, Cause.UNKNOWN), d.probe not in counted)
+    )
     fix = next((probe.fix for probe in after.probes if probe.id == first.probe), "")
     return Finding(first.cause, f"{first.probe}: {first.reason}", fix)

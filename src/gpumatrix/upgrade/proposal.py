@@ -6,19 +6,21 @@ from dataclasses import dataclass, replace
 from gpumatrix import knowledge, versions
 from gpumatrix.errors import BadInput, suggest
 from gpumatrix.frameworks import FRAMEWORKS
-from gpumatrix.lock.lockfile import Lock
-from gpumatrix.lock.resolve import Start
-from gpumatrix.matrix import stacks, values
+from gpumatrix.lock.ensure import held_release
+from gpumatrix.lock.lockfile import Lock, Start
+from gpumatrix.matrix import own_files, stacks, values
 from gpumatrix.matrix.model import DEFAULT, NONE, Cell, Host, Matrix, Stack
 
 _STACK_AXES = {
-    **{axis: values.BY_AXIS[axis] for axis in ("version", "python", "cuda", "cudnn", "libraries")},
+    **{axis: values.BY_AXIS[axis] for axis in ("version", "python", "julia", "cuda", "cudnn")},
+    "compat": lambda text: values.compat(text).removesuffix(NONE),
+    "libraries": values.libraries,
     "base": values.image,
     "index": values.index,
     "image": values.image,
     "interpreter": values.line,
 }
-_OTHER_AXES = ("host", "driver", "env", "system_packages")
+_OTHER_AXES = ("host", "driver", "env", "system_packages", "from")
 _FIELDS = (*_STACK_AXES, "system_packages", "gpus")
 
 Changes = Mapping[str, str]
@@ -34,7 +36,13 @@ class Pair:
     proposal_lock: Lock | None = None
 
 
-def axis_name(name: str) -> str:
+def language_of(cells: Sequence[Cell]) -> str:
+    """The language whose packages a change names."""
+    found = {cell.stack.language[0] for cell in cells}
+    return found.pop() if len(found) == 1 else "python"
+
+
+def axis_name(name: str, language: str = "python") -> str:
     """An axis, `env.NAME` for one variable, or a package. Raises ValueError."""
     if name in (*_STACK_AXES, *_OTHER_AXES):
         return name
@@ -42,31 +50,37 @@ def axis_name(name: str) -> str:
         return f"env.{values.variable_name(name[4:])}"
     if name in values.AXES:
         raise ValueError(f"{name} cannot be changed; {suggest(name, [*_STACK_AXES, *_OTHER_AXES])}")
-    return values.package_name(name)
+    return (
+        name.lower()
+        if name.lower() in FRAMEWORKS and name.lower() != "cudnn"
+        else values.package_name(name, language)
+    )
 
 
 def spelled(axis: str, value: str) -> str:
     if axis == "version" and value.lower().startswith("last"):
         raise ValueError("give one version")
-    if axis.startswith("env.") or axis in ("host", "env"):
+    if axis.startswith("env.") or axis in ("host", "env", "from"):
         return value
     if axis == "system_packages":
         return " ".join(sorted(map(values.system_package, value.replace(",", " ").split())))
     return {**_STACK_AXES, "driver": values.driver}.get(axis, values.package_version)(value)
 
 
-def parse_changes(texts: Iterable[str]) -> dict[str, str]:
+def parse_changes(
+    texts: Iterable[str], option: str = "--to", language: str = "python"
+) -> dict[str, str]:
     changes = {}
     for text in texts:
         name, equals, value = (part.strip() for part in text.partition("="))
         try:
             if not equals:
                 raise ValueError("expected AXIS=VALUE, as in cudnn=9.19")
-            if (axis := axis_name(name)) in changes:
+            if (axis := axis_name(name, language)) in changes:
                 raise ValueError(f"{axis} is changed twice")
             changes[axis] = spelled(axis, value)
         except ValueError as error:
-            raise BadInput(f"--to {text}: {error}") from None
+            raise BadInput(f"{option} {text}: {error}") from None
     return changes
 
 
@@ -97,9 +111,24 @@ def _environment(stack: Stack, changes: Changes, matrix: Matrix) -> Stack:
     return stack
 
 
+def _with_file(stack: Stack, file: str, matrix: Matrix) -> Stack:
+    """A stack that had no `from` gives up its own choice of packages for the file's."""
+    chosen = (stack.pinned.extras, stack.pinned.groups) if stack.pinned else ()
+    try:
+        pinned = own_files.pinned(matrix.folder, file, *chosen)
+    except ValueError as error:
+        raise BadInput(f"{error}.") from None
+    if not (stack.pinned or stack.exists):
+        cuda = DEFAULT if stack.wants_gpu else NONE
+        stack = replace(stack, version=DEFAULT, cuda=cuda, cudnn=DEFAULT, packages=())
+    return replace(stack, pinned=pinned)
+
+
 def applied(cell: Cell, changes: Changes, matrix: Matrix) -> Cell:
     """Raises BadInput where a change cannot affect the cell."""
     stack = _environment(cell.stack, changes, matrix)
+    if "from" in changes:
+        stack = _with_file(stack, changes["from"], matrix)
     changes = {"version" if k == stack.framework else k: v for k, v in changes.items()}
     axes = {axis: value for axis, value in changes.items() if axis in _STACK_AXES}
     packages = {k: v for k, v in changes.items() if k not in values.AXES and "env." not in k}
@@ -107,6 +136,8 @@ def applied(cell: Cell, changes: Changes, matrix: Matrix) -> Cell:
         cuda = DEFAULT if stack.wants_gpu else NONE
         stack = Stack(stack.framework, cuda=cuda, env=stack.env, env_name=stack.env_name)
         stack = replace(stack, gpus=cell.stack.gpus, name=cell.stack.name)
+        if cell.stack.julia:
+            stack = replace(stack, python=NONE, julia=DEFAULT)
     if stack.framework == "cudnn" and axes.keys() & {"cudnn", "version"}:
         axes |= {"version": axes.get("cudnn") or axes["version"], "cudnn": DEFAULT}
     stack = replace(
@@ -118,8 +149,11 @@ def applied(cell: Cell, changes: Changes, matrix: Matrix) -> Cell:
         stack = replace(stack, system_packages=tuple(changes["system_packages"].split()))
 
     faults = list(stacks.stack_faults(stack))
+    for axis in axes.keys() & {"python", "julia"} - {FRAMEWORKS[stack.framework].language}:
+        faults.append((axis, f"cannot affect {stack.framework}"))
     if stack.exists:
-        built = {*axes, *packages, *changes.keys() & {"system_packages"}} - {"image", "interpreter"}
+        built = {*axes, *packages, *changes.keys() & {"system_packages", "from"}}
+        built -= {"image", "interpreter"}
         faults += [(axis, "cannot affect a stack that is tested as it is") for axis in built]
     if faults:
         raise BadInput(*(f"{axis} of {cell.id}: {message}" for axis, message in faults))
@@ -141,6 +175,9 @@ def differences(baseline: Cell, proposal: Cell) -> list[str]:
         names = [axis for axis in names if axis in ("image", "interpreter")]
     else:
         names = [n for n in names if n != "base" or ours.base_template != theirs.base_template]
+        names += ["from"] * (ours.pinned != theirs.pinned) + ["project"] * (
+            ours.project != theirs.project
+        )
         names += sorted({name for name, _ in set(ours.packages) ^ set(theirs.packages)})
     return names + ["env"] * (ours.env != theirs.env) + ["host"] * (baseline.host != proposal.host)
 
@@ -151,6 +188,7 @@ def partly(pair: Pair, names: Sequence[str]) -> Cell:
     if "image" in names or "interpreter" in names:
         ours = replace(theirs, env=ours.env, env_name=ours.env_name)
     fields = [name for name in names if name in _FIELDS] + ["env", "env_name"] * ("env" in names)
+    fields += ["pinned"] * ("from" in names) + ["project"] * ("project" in names)
     packages = {k: v for k, v in ours.packages if k not in names}
     packages |= {k: v for k, v in theirs.packages if k in names}
     stack = replace(ours, **{name: getattr(theirs, name) for name in fields})
@@ -170,5 +208,5 @@ def start_from(lock: Lock, baseline: Cell, proposal: Cell) -> Start:
         changed |= {"cuda-toolkit", *(knowledge.wheel_of(n, lock.versions) or "" for n in toolkit)}
     framework = FRAMEWORKS[baseline.stack.framework]
     same = framework.wanted_version(baseline.stack) == framework.wanted_version(proposal.stack)
-    release = lock.axes["version"].partition("+")[0] if same else ""
+    release = held_release(proposal.stack, lock) if same else ""
     return Start(tuple(pin for pin in lock.pins if pin.name not in changed), release)

@@ -2,12 +2,13 @@
 
 from packaging.version import Version
 
-from gpumatrix import knowledge, versions
+from gpumatrix import knowledge, languages, versions
 from gpumatrix.errors import BadInput
 from gpumatrix.lock import uv
-from gpumatrix.lock.resolve import source_of, specifier
-from gpumatrix.lock.solver import Conflict, NotInSource, Solver
+from gpumatrix.lock.resolve import source_of
+from gpumatrix.lock.solver import Conflict, NotInSource, Solver, specifier
 from gpumatrix.matrix import values
+from gpumatrix.matrix.model import LATEST
 from gpumatrix.upgrade.trials import Trials
 
 
@@ -16,6 +17,8 @@ def _listed(axis: str, trials: Trials) -> list[str] | None:
     match axis:
         case "python":
             return [f"3.{minor}" for minor in range(8, 30)]
+        case "julia":
+            return [f"1.{minor}" for minor in range(6, 30)]
         case "cuda":
             return list(knowledge.table("cuda")["toolkit"])
         case "driver":
@@ -58,9 +61,26 @@ def _published(axis: str, ends: tuple[str, str], trials: Trials) -> list[str]:
     return found if good == latest else found[::-1]
 
 
+def _span(axis: str, ends: tuple[str, str], published: list[str]) -> list[str]:
+    """Out of all releases, oldest first. An end that is a series means its newest release."""
+    places = []
+    for end in ends:
+        fitting = [
+            n for n, v in enumerate(published) if end == LATEST or versions.in_series(v, end)
+        ]
+        if not fitting:
+            raise BadInput(f"An end of the range cannot be installed. There is no {axis} {end}.")
+        places.append(fitting[-1])
+    found = published[min(places) : max(places) + 1]
+    return found if places[0] <= places[1] else found[::-1]
+
+
 def between(axis: str, good: str, bad: str, trials: Trials) -> list[str]:
     """From `good` to `bad`, both included. `good` may be the newer."""
     if (listed := _listed(axis, trials)) is None:
+        stack, wheels = trials.baseline.stack, trials.flow.workspace.matrix.wheels
+        if (published := languages.of(stack.framework).releases(stack, axis, wheels)) is not None:
+            return _span(axis, (good, bad), published)
         return _published(axis, (good, bad), trials)
     low, high = sorted([good, bad], key=versions.sort_key)
     inner = {v for v in listed if versions.older(low, v) and versions.older(v, high)}

@@ -3,11 +3,13 @@
 import os
 import tempfile
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from gpumatrix import processes
 from gpumatrix.errors import BadInput
 from gpumatrix.lock.lockfile import Lock, LockFolder
+from gpumatrix.matrix import own_files
 from gpumatrix.matrix.load import interpret
 from gpumatrix.matrix.model import Cell, Matrix
 from gpumatrix.matrix.reader import Document
@@ -29,7 +31,28 @@ def _old_lock(workspace: Workspace, old: Matrix, revision: str, cell: Cell) -> L
         return None
     with tempfile.TemporaryDirectory() as folder:
         Path(folder, path.name).write_text(text)
-        return LockFolder(Path(folder), old.wheelhouse).read(cell.stack)
+        return LockFolder(Path(folder), old.wheelhouse).read(cell.stack, outdated_too=True)
+
+
+def _with_old_pins(cell: Cell, folder: Path, revision: str) -> Cell:
+    """The cell as its `from` file was at the revision, with the files that it may include."""
+    if not (pinned := cell.stack.pinned):
+        return cell
+    file = folder / pinned.file
+    with tempfile.TemporaryDirectory() as scratch:
+        for each in {file, *file.parent.glob("*.txt"), *file.parent.glob("*.in")}:
+            if (text := _show(folder, revision, each)[0]) is not None:
+                Path(scratch, each.name).write_text(text, "utf-8")
+        if not Path(scratch, file.name).exists():  # Git does not track it.
+            return cell
+        try:
+            old = own_files.pinned(Path(scratch), file.name, pinned.extras, pinned.groups)
+        except ValueError as error:
+            raise BadInput(f"--against {revision}: {pinned.file}: {error}") from None
+    if old.pins.entries == pinned.pins.entries:
+        return cell
+    old = replace(old, file=f"{revision}:{pinned.file}")
+    return replace(cell, stack=replace(cell.stack, pinned=old))
 
 
 def pairs_against(
@@ -53,6 +76,7 @@ def pairs_against(
             _old_lock(workspace, old, revision, baseline),
             workspace.existing_lock(cell.stack),
         )
+        baseline = _with_old_pins(baseline, folder, revision)
         if differences(baseline, cell) or (was and now and was != now):
             pairs.append(Pair(baseline, cell, was, now))
     return pairs

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gpumatrix.flow import Flow, Ran
+from gpumatrix.probes.model import Probe
 from gpumatrix.probing.job import Job
 from gpumatrix.probing.supervisor import supervise
 
@@ -28,6 +29,15 @@ class Slowdown:
         return self.after > ratio * self.before and self.after - self.before > _NOTICED_SECONDS
 
 
+def _timed(flow: Flow, ran: Ran, probes: Sequence[Probe]) -> dict[str, float]:
+    assert ran.environment
+    assert ran.outcome.record.device
+    job = Job(ran.cell.stack.framework, ran.outcome.record.device, probes, False, _REPEATS)
+    with flow.seat(ran.cell, ran.environment) as seat:
+        seen = supervise(job, seat.environment, seat.gpus, lambda: None)
+    return {name: result.seconds for name, result in seen.results.items() if result.seconds}
+
+
 def confirmed(
     flow: Flow, before: Ran, after: Ran, names: Sequence[str], ratio: float
 ) -> list[Slowdown]:
@@ -35,7 +45,8 @@ def confirmed(
     if before.cell.host != after.cell.host or before.environment is None:
         return []
     old, new = ({p.id: p.seconds for p in side.outcome.probes} for side in (before, after))
-    recorded = [Slowdown(n, was, now) for n in names if (was := old[n]) and (now := new[n])]
+    timeable = {p.id: p for p in flow.probes if isinstance(p, Probe) and p.id in names}
+    recorded = [Slowdown(n, was, now) for n in timeable if (was := old[n]) and (now := new[n])]
     recorded.sort(key=lambda found: -found.ratio)
     suspects = {s.probe: s for s in recorded if s.exceeds(ratio)}
     suspects = dict(list(suspects.items())[:_MOST_SUSPECTS])
@@ -43,25 +54,16 @@ def confirmed(
         return []
 
     rounds: tuple[list[dict[str, float]], ...] = ([], [])
-    with flow.hardware(after.cell) as gpus:
-        for number in range(_ROUNDS):
-            flow.progress.step(after.cell.id, f"timing {len(suspects)} probes on both sides")
-            probes = [probe for probe in flow.probes if probe.id in suspects]
-            for side in (0, 1) if number % 2 else (1, 0):
-                ran = (before, after)[side]
-                assert ran.environment
-                assert ran.outcome.record.device
-                job = Job(
-                    ran.cell.stack.framework, ran.outcome.record.device, probes, False, _REPEATS
-                )
-                seen = supervise(job, ran.environment, gpus, lambda: None)
-                rounds[side].append({n: r.seconds for n, r in seen.results.items() if r.seconds})
-            timed = [n for n in suspects if all(n in times for side in rounds for times in side)]
-            held = (
-                Slowdown(n, max(t[n] for t in rounds[0]), min(t[n] for t in rounds[1]))
-                for n in timed
-            )
-            if not (suspects := {found.probe: found for found in held if found.exceeds(ratio)}):
-                break
+    for number in range(_ROUNDS):
+        flow.progress.step(after.cell.id, f"timing {len(suspects)} probes on both sides")
+        probes = [probe for name, probe in timeable.items() if name in suspects]
+        for side in (0, 1) if number % 2 else (1, 0):
+            rounds[side].append(_timed(flow, (before, after)[side], probes))
+        timed = [n for n in suspects if all(n in times for side in rounds for times in side)]
+        held = (
+            Slowdown(n, max(t[n] for t in rounds[0]), min(t[n] for t in rounds[1])) for n in timed
+        )
+        if not (suspects := {found.probe: found for found in held if found.exceeds(ratio)}):
+            break
     flow.progress.forget(after.cell.id)
     return list(suspects.values())

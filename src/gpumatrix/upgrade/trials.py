@@ -4,14 +4,13 @@ from collections.abc import Sequence
 from datetime import date
 
 from gpumatrix import storage
+from gpumatrix.checks import Check
 from gpumatrix.errors import Unavailable
 from gpumatrix.flow import Flow, Locker, Ran
-from gpumatrix.lock.lockfile import Lock, LockFolder
-from gpumatrix.lock.resolve import NOWHERE, ensure_lock
+from gpumatrix.lock.ensure import ensure_lock
+from gpumatrix.lock.lockfile import NOWHERE, Lock, LockFolder
 from gpumatrix.lock.solver import Conflict
 from gpumatrix.matrix.model import Cell
-from gpumatrix.outcomes import Verdict
-from gpumatrix.probes.model import Probe
 from gpumatrix.records.store import Store, trials_folder
 from gpumatrix.upgrade.compare import Comparison, compare
 from gpumatrix.upgrade.proposal import start_from
@@ -26,8 +25,16 @@ class Trials:
 
     def baseline_lock(self) -> Lock:
         workspace = self.flow.workspace
-        stack, wheels = self.baseline.stack, workspace.matrix.wheels
-        return self._given or ensure_lock(stack, workspace.locks, wheels)
+        stack, matrix = self.baseline.stack, workspace.matrix
+        is_listed = any(cell.stack == stack for cell in matrix.cells)
+        locks = workspace.locks if is_listed else self._todays_locks(matrix.folder)
+        return self._given or ensure_lock(stack, locks, matrix.wheels)
+
+    def _todays_locks(self, *origin: object) -> LockFolder:
+        """`latest` and a series must mean today's newest, so these are kept for a day."""
+        matrix = self.flow.workspace.matrix
+        key = storage.digest(origin, matrix.wheels, date.today())
+        return LockFolder(storage.cache("trial-locks") / key, matrix.wheelhouse)
 
     def derived_lock(self, cell: Cell) -> Lock:
         """Kept in the cache, so that a check that is repeated or resumed tests the same wheels."""
@@ -39,17 +46,15 @@ class Trials:
         except Conflict:  # The proposal may be what mends it.
             parent = None
         start = start_from(parent, self.baseline, cell) if parent else NOWHERE
-        # `latest` and a series must mean today's newest, so those are kept for a day.
-        key = storage.digest(parent and parent.digest, start.release, matrix.wheels, date.today())
-        locks = LockFolder(storage.cache("trial-locks") / key, matrix.wheelhouse)
+        locks = self._todays_locks(parent and parent.digest, start.release)
         return ensure_lock(cell.stack, locks, matrix.wheels, start)
 
     def run(
-        self, cell: Cell, probes: Sequence[Probe] = (), lock: Lock | None = None, **options: bool
+        self, cell: Cell, probes: Sequence[Check] = (), lock: Lock | None = None, **options: bool
     ) -> Ran:
         locker: Locker = (lambda: lock) if lock else (lambda: self.derived_lock(cell))
         store = None if self._is_in_matrix(cell, locker) else self._store
-        return self.flow.varied(store, **options).run(cell, probes, locker)
+        return self.flow.varied(store, self.baseline, **options).run(cell, probes, locker)
 
     def _is_in_matrix(self, cell: Cell, locker: Locker) -> bool:
         """Whether this is exactly a cell of the matrix, whose records belong in its table."""
@@ -63,7 +68,7 @@ class Trials:
         except (Conflict, Unavailable):
             return cell == self.baseline
 
-    def witnesses(self, comparison: Comparison) -> list[Probe]:
+    def witnesses(self, comparison: Comparison) -> list[Check]:
         """A few probes that show a regression: one of each family first."""
         names = {found.probe for found in comparison.regressions}
         probes = [p for p in self.flow.probes if p.id in names]
@@ -73,8 +78,8 @@ class Trials:
         return list(dict.fromkeys([*reversed(firsts.values()), *probes]))[:_MOST_WITNESSES]
 
 
-def regressed(good: Ran, trial: Ran, probes: Sequence[Probe]) -> bool | None:
+def regressed(good: Ran, trial: Ran, probes: Sequence[Check]) -> bool | None:
     """None: the trial could not be installed or run, and shows nothing."""
-    if trial.outcome.verdict in (Verdict.ERROR, Verdict.INCOMPATIBLE) or not trial.environment:
+    if not trial.ran:
         return None
     return bool(compare(good.outcome, trial.outcome, {probe.id for probe in probes}).regressions)

@@ -2,14 +2,12 @@
 
 import json
 import sys
-from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from docker.models.images import Image
-
 from gpumatrix import storage
-from gpumatrix.engine import Engine
 from gpumatrix.errors import Unavailable
+from gpumatrix.languages.base import Ask, Installation
 from gpumatrix.lock import uv
 from gpumatrix.matrix.model import RUNNING_PYTHON
 
@@ -24,30 +22,14 @@ echo "libc $(getconf GNU_LIBC_VERSION 2>/dev/null || /lib*/*/libc.so.6 2>/dev/nu
 """
 
 
-@dataclass(frozen=True)
-class Python:
-    executable: str
-    version: str
-    prefix: str
-    site_packages: str
-
-
-def described(output: str) -> list[Python]:
+def described(output: str) -> list[Installation]:
     lines = (line for line in output.splitlines() if line.startswith("python {"))
-    return [Python(**json.loads(line.removeprefix("python "))) for line in lines]
+    return [Installation(**json.loads(line.removeprefix("python "))) for line in lines]
 
 
-def survey(engine: Engine, image: Image, minor: str = "3") -> str:
-    """What an image says of its Pythons and its C library. It is asked once."""
-    file = storage.cache("images") / storage.digest(image.id, minor, _SURVEY, DESCRIBE)
-    with storage.exclusive(str(file)):
-        if not file.exists():
-            command = ["sh", "-c", _SURVEY, "sh", minor, DESCRIBE]
-            code, output = engine.output_of(str(image.id), command)
-            if code or "libc " not in output:
-                raise Unavailable(f"A shell in the image failed with code {code}.", output)
-            storage.write_atomically(file, output)
-    return file.read_text("utf-8")
+def survey(ask: Ask, minor: str = "3") -> str:
+    """What an image says of its Pythons and its C library."""
+    return ask(["sh", "-c", _SURVEY, "sh", minor, DESCRIBE])
 
 
 def standalone(minor: str) -> Path:
@@ -63,6 +45,7 @@ def standalone(minor: str) -> Path:
     return max(folder.glob(f"cpython-{minor}.*")).resolve()
 
 
+@cache
 def on_this_machine(minor: str) -> Path:
     if minor == RUNNING_PYTHON:
         return Path(sys.executable).resolve()

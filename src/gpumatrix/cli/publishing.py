@@ -1,0 +1,189 @@
+"""Commands that turn records into tables, badges and pages."""
+
+import gc
+import json
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from gpumatrix import errors
+from gpumatrix.cli import shared
+from gpumatrix.errors import BadInput
+
+if TYPE_CHECKING:
+    from gpumatrix.records.outcome import Outcome
+    from gpumatrix.reports.grid import Layout
+    from gpumatrix.reports.summary import Summary
+
+Rows = Annotated[str | None, Option(metavar="AXIS,...", help="The axes down the side.")]
+Columns = Annotated[str | None, Option(metavar="AXIS,...", help="The axes across the top.")]
+Judges = Annotated[
+    list[str] | None, Option("--probe", metavar="GLOB", help="Judge by these probes alone.")
+]
+
+
+class Format(StrEnum):
+    MARKDOWN = "markdown"
+    RST = "rst"
+    CSV = "csv"
+    JSON = "json"
+    JUNIT = "junit"
+
+
+class Schema(StrEnum):
+    MATRIX = "matrix"
+    RECORD = "record"
+
+
+def _selected(
+    folder: Path, only: list[str] | None, patterns: list[str] | None
+) -> list[tuple["Outcome", "Summary"]]:
+    from gpumatrix.matrix import selectors
+    from gpumatrix.reports.summary import summaries
+
+    gc.disable()  # As in publish.
+    found = shared.of_probes(shared.recorded_outcomes(None, folder), patterns)
+    # Staleness is judged among all the records, so that --only cannot hide it.
+    cells = summaries(found)
+    chosen = set(map(id, selectors.select(cells, only or [])))
+    return [pair for pair in zip(found, cells, strict=True) if id(pair[1]) in chosen]
+
+
+def _write(text: str) -> None:
+    sys.stdout.buffer.write(text.encode())  # The same bytes in any locale.
+
+
+def _formatted(
+    found: list[tuple["Outcome", "Summary"]], form: Format, layout: "Layout", notes: bool
+) -> str:
+    from gpumatrix.reports import data, grid, junit, spreadsheet
+    from gpumatrix.reports import table as tables
+
+    cells, has_axes = [cell for _, cell in found], layout != grid.AUTOMATIC
+    match form:
+        case Format.MARKDOWN:
+            return tables.titled(tables.text_of(cells, tables.MARKDOWN, layout, notes))
+        case Format.RST:
+            return tables.text_of(cells, tables.RST, layout, notes)
+        case Format.CSV:
+            return spreadsheet.pivot(cells, layout) if has_axes else spreadsheet.listing(cells)
+        case Format.JUNIT if has_axes:
+            raise BadInput("JUnit has a suite for each cell, and so no --rows or --columns.")
+        case Format.JUNIT:
+            return junit.report(found)
+        case Format.JSON:
+            document = {
+                "cells": [data.cell_json(o) | {"stale": cell.stale or None} for o, cell in found],
+                "judged_by": cells[0].patterns,
+                "grids": data.grids_json(grid.grids(cells, layout)),
+            }
+            return json.dumps(document, indent=2) + "\n"
+
+
+def table(
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    only: shared.Only = None,
+    patterns: Judges = None,
+    form: Annotated[Format | None, Option("--format", help="Default: markdown.")] = None,
+    rows: Rows = None,
+    columns: Columns = None,
+    notes: Annotated[bool, Option(help="Give each failure's reason below the table.")] = True,
+    file: Annotated[
+        Path | None, Option("--inject", metavar="FILE", help="Rewrite the table in this file.")
+    ] = None,
+    marker: Annotated[
+        str, Option(metavar="NAME", help="It lies between NAME:start and NAME:end.")
+    ] = "gpumatrix",
+    check: Annotated[
+        bool, Option("--check", help="With --inject: write nothing, and exit 1 if it is stale.")
+    ] = False,
+    as_json: shared.Json = False,
+) -> None:
+    """Print the table of the records, or keep it in a README."""
+    from gpumatrix.reports import inject
+    from gpumatrix.reports import table as tables
+    from gpumatrix.reports.grid import Layout
+
+    own_format = file and (Format.RST if inject.is_rst(file) else Format.MARKDOWN)
+    if check and not file:
+        raise BadInput("--check needs --inject FILE, the file to check.")
+    if file and form not in (None, own_format):
+        raise BadInput(f"--format {form}: {file} takes {own_format}, going by its name.")
+    if as_json and not file and form not in (None, Format.JSON):
+        raise BadInput(f"Give --json or --format {form}, not both.")
+    found = _selected(shared.results_folder(matrix, results), only, patterns)
+    cells = [cell for _, cell in found]
+    layout = Layout.parse(rows, columns, cells)
+    if not file:
+        _write(
+            _formatted(found, Format.JSON if as_json else form or Format.MARKDOWN, layout, notes)
+        )
+        return
+
+    style = tables.RST if own_format == Format.RST else tables.EMBEDDED_MARKDOWN
+    differed = inject.inject(file, marker, tables.text_of(cells, style, layout, notes), not check)
+    if as_json:
+        shared.print_json(
+            {"file": str(file), "up_to_date": not differed, "written": differed and not check}
+        )
+    if differed and check:
+        print(f"The table in {file} is stale; run this again without --check.", file=sys.stderr)
+        raise Exit(errors.Exit.FINDING)
+    print(f"Wrote {file}" if differed else f"{file} is up to date.", file=sys.stderr)
+
+
+def badge(
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    only: shared.Only = None,
+    patterns: Judges = None,
+    label: Annotated[str, Option(metavar="TEXT", help="The words on the left.")] = "GPU",
+) -> None:
+    """Print a badge for the selected cells, as SVG."""
+    from gpumatrix.reports.badge import svg
+
+    found = _selected(shared.results_folder(matrix, results), only, patterns)
+    _write(svg(label, [cell for _, cell in found]))
+
+
+def publish(
+    out: Annotated[Path, Option(metavar="DIR", help="Where the site goes.")] = Path("site"),
+    matrix: shared.MatrixFile = shared.MATRIX,
+    results: shared.Results = None,
+    only: shared.Only = None,
+    patterns: Judges = None,
+    rows: Rows = None,
+    columns: Columns = None,
+    title: Annotated[str, Option(metavar="TEXT", help="The site's name.")] = "",
+    as_json: shared.Json = False,
+) -> None:
+    """Write a static site, from the records alone."""
+    from gpumatrix.reports.grid import Layout
+    from gpumatrix.site import folder, pages, reading
+
+    gc.disable()  # Millions of objects and no cycles, so collecting is all cost.
+    records = shared.results_folder(matrix, results)
+    folder.require_apart(out, records)
+    entries = reading.read(records, only or [], patterns or [])
+    layout = Layout.parse(rows, columns, [entry.cell for entry in entries])
+    change = folder.synchronize(out, pages.site(entries, layout, title))
+    index = out / "index.html"
+    if as_json:
+        cells = [{"id": entry.cell.id, "page": entry.page} for entry in entries]
+        shared.print_json({"index": str(index), "cells": cells, **change._asdict()})
+    print(f"Wrote {index}", file=sys.stderr)
+
+
+def schema(name: Annotated[Schema, Argument(metavar="matrix|record")]) -> None:
+    """Print the JSON Schema of matrix.yaml, or of a record."""
+    from gpumatrix import json_schemas
+
+    document = json_schemas.of_matrix() if name == Schema.MATRIX else json_schemas.of_record()
+    _write(json.dumps(document, indent=2) + "\n")
+
+
+COMMANDS = (table, publish, badge, schema)

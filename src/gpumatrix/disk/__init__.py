@@ -1,0 +1,1 @@
+"""How much room a matrix takes, and keeping within --max-disk."""

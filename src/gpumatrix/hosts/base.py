@@ -1,0 +1,67 @@
+"""What the flow needs from a host, however it is reached."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from gpumatrix.gpus import Gpu
+from gpumatrix.lock.lockfile import Lock, OwnWheel
+from gpumatrix.matrix.model import Cell, Host, Matrix, Stack
+
+if TYPE_CHECKING:
+    from gpumatrix.runtimes.base import Environment
+    from gpumatrix.runtimes.choose import Runtimes
+
+
+@dataclass(frozen=True)
+class Seat:
+    """One cell's turn on a host. Workers that `environment` launches run there."""
+
+    environment: "Environment"
+    gpus: Sequence[Gpu]  # As the driver there reports them. Empty for a stack on the CPU.
+
+
+@dataclass(frozen=True)
+class Offer:
+    """A GPU model and driver that some of a cluster's nodes have."""
+
+    gpu: Gpu | None  # None: they did not say, and `reason` tells why.
+    nodes: Sequence[str]
+    selector: Mapping[str, object]  # The keys of a host entry that choose them.
+    reason: str = ""
+
+
+class Site(ABC):
+    """Making one reaches nothing. Its methods are called from many threads.
+
+    They raise Unavailable where the host lets us down, and Lost where another try may do.
+    """
+
+    def __init__(self, host: Host, matrix: Matrix) -> None:
+        self.host, self.matrix = host, matrix
+
+    @abstractmethod
+    def gpus(self) -> list[Gpu]:
+        """Those that its cells may get, checked against what the host declares. Asked once."""
+
+    @abstractmethod
+    def prepare(
+        self, here: "Runtimes", stack: Stack, lock: Lock | None, own: OwnWheel | None
+    ) -> "Environment":
+        """Build the stack. Its identity decides reuse, so sending it can wait for a seat."""
+
+    @abstractmethod
+    def seat(
+        self, cell: Cell, environment: "Environment", gpus: Sequence[Gpu], share: bool
+    ) -> AbstractContextManager[Seat]:
+        """Wait for as many of `gpus` as the stack needs. Nothing is left when the block ends."""
+
+    @abstractmethod
+    def check(self, here: "Runtimes") -> None:
+        """Raise unless cells could be sent there. It starts nothing."""
+
+    def offers(self) -> list[Offer]:
+        """For a cluster: all that it has, whatever the host declares."""
+        return []

@@ -1,0 +1,88 @@
+"""Copies an image from this machine's engine to another, less the layers that it has."""
+
+import json
+import os
+import tarfile
+from collections.abc import Iterator
+from pathlib import Path
+
+import docker.errors
+from docker.models.images import Image
+
+from gpumatrix import archive
+from gpumatrix.engine import REPOSITORY, Engine, doing
+from gpumatrix.errors import Unavailable
+from gpumatrix.hosts.seats import images
+
+
+def ensure(image: str, here: Engine, there: Engine, registry: str) -> str:
+    """The image's id there, which is not the same in every kind of image store."""
+    layers, tag = _layers(here.image(image)), f"sent-{images.short(image)}"
+    name = f"{REPOSITORY}:{tag}"
+    if not (found := there.find_image(image) or there.find_image(name)):
+        if registry:
+            pulled = there.image(reference := images.push(here, image, registry))
+            with doing("tag an image"):
+                pulled.tag(REPOSITORY, tag)
+                there.client.images.remove(reference)  # Or `clean` could not free it.
+        else:
+            with images.saved(here, image) as file:
+                _send(file, name, _in_common(layers, there), there)
+        found = there.find_image(name)
+    if not found or _layers(found) != layers:
+        raise Unavailable(f"The image did not arrive whole, as {name}.")
+    return str(found.id)
+
+
+def _layers(image: Image) -> list[str]:
+    return list(image.attrs["RootFS"].get("Layers", ()))
+
+
+def _in_common(layers: list[str], there: Engine) -> int:
+    with doing("list images"):
+        theirs = list(map(_layers, there.client.images.list(REPOSITORY)))
+    depths = range(1, len(layers) + 1)
+    return max((n for n in depths for each in theirs if each[:n] == layers[:n]), default=0)
+
+
+def _send(file: Path, name: str, left_out: int, there: Engine) -> None:
+    with doing("load an image"):
+        try:
+            events = list(there.client.api.load_image(_stream(file, name, left_out)) or ())  # type: ignore[no-untyped-call]
+        except docker.errors.APIError as error:
+            events = [{"error": error.explanation}]
+    # containerd's image store and Podman want every layer in the archive.
+    errors = [event["error"] for event in events if "error" in event]
+    if errors and left_out:
+        _send(file, name, 0, there)
+    elif errors:
+        raise Unavailable(f"Docker could not load the image: {errors[0]}")
+
+
+def _stream(file: Path, name: str, left_out: int) -> Iterator[bytes]:
+    with tarfile.open(file) as saved:
+        (entry,) = json.loads(b"".join(_content(saved, "manifest.json")))
+        config, layers = entry["Config"], entry["Layers"]
+        names = ["config.json", *(f"layer-{number}.tar" for number in range(len(layers)))]
+        parts = list(zip([config, *layers], names, strict=True))
+        for source, target in [parts[0], *parts[1 + left_out :]]:
+            size = _size(saved, source)
+            yield archive.header_of(target, size)
+            yield from _content(saved, source)
+            if padding := -size % tarfile.BLOCKSIZE:
+                yield bytes(padding)
+    manifest = [{"Config": names[0], "RepoTags": [name], "Layers": names[1:]}]
+    yield from archive.stream([archive.Member("manifest.json", json.dumps(manifest).encode())])
+
+
+def _size(saved: tarfile.TarFile, name: str) -> int:
+    """A layer that an image holds twice is saved as a link."""
+    member = saved.extractfile(name)
+    assert member
+    return member.seek(0, os.SEEK_END)
+
+
+def _content(saved: tarfile.TarFile, name: str) -> Iterator[bytes]:
+    member = saved.extractfile(name)
+    assert member
+    return iter(lambda: member.read(1 << 20), b"")

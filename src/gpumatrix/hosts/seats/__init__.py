@@ -1,0 +1,1 @@
+"""What the remote hosts have in common: a place that is held for one cell, and work in it."""

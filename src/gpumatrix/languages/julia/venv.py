@@ -1,0 +1,58 @@
+"""Builds a stack without Docker: a private project, and a depot of links to the downloads."""
+
+import os
+import shutil
+from pathlib import Path
+
+from gpumatrix import archive, processes, storage
+from gpumatrix.disk import usage
+from gpumatrix.errors import Unavailable
+from gpumatrix.languages.base import Contents, Installation
+from gpumatrix.languages.julia import depot, interpreters, project
+from gpumatrix.languages.julia.manifest import bare
+from gpumatrix.languages.julia.pkg import SCRIPTS
+
+_PATIENCE = 3 * 3600
+
+
+def build(contents: Contents) -> Installation:
+    stack, lock, files = contents.stack, project.manifest_of(contents), project.files(contents)
+    julia = interpreters.on_this_machine(stack.julia)
+    # A Julia that is upgraded in place is another build.
+    identity = files, lock.digest, julia, os.stat(julia.executable).st_mtime_ns
+    folder = storage.cache("venvs") / f"{stack.framework}-{storage.digest(*identity)}"
+    depots = str(folder / "depot"), julia.own_depot
+    variables = project.variables(lock, str(folder / "project"), depots)
+
+    def fill(folder: Path) -> None:
+        (folder / "project").mkdir()
+        for name, text in files.items():
+            (folder / "project" / name).write_text(text, "utf-8")
+        downloads = [path for paths in depot.download(contents).values() for path in paths]
+        for member in depot.members(downloads, "depot"):
+            _link(member, folder / member.name)
+        names = map(bare, project.direct(contents))
+        command = [julia.executable, *interpreters.PLAIN, SCRIPTS / "precompile.jl", *names]
+        env = {"PATH": os.environ.get("PATH", os.defpath), "HOME": str(folder), **variables}
+        done = processes.run(list(map(str, command)), _PATIENCE, env)
+        if done.returncode:
+            raise Unavailable("Julia was stopped as it precompiled the stack.", done.stderr)
+
+    usage.hold(folder)
+    storage.make_once(folder, fill)
+    packages = str(folder / "depot/packages")
+    return Installation(julia.executable, julia.minor, str(folder), packages, variables)
+
+
+def _link(member: archive.Member, path: Path) -> None:
+    source = member.content
+    assert isinstance(source, Path)
+    if source.is_symlink():
+        path.symlink_to(os.readlink(source))
+    elif source.is_dir():
+        path.mkdir()
+    else:
+        try:
+            os.link(source, path)
+        except OSError:  # Some file systems have no hard links.
+            shutil.copy(source, path)

@@ -1,0 +1,139 @@
+"""Runs the user's commands in a cell, and turns how each ended into results."""
+
+import time
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from gpumatrix import storage
+from gpumatrix.diagnosis import signatures
+from gpumatrix.errors import Unavailable
+from gpumatrix.gpus import Gpu
+from gpumatrix.matrix.model import Command
+from gpumatrix.outcomes import Cause, Device, Finding, Status, Tier
+from gpumatrix.probing import junit, protocol, results
+from gpumatrix.probing.job import START_LIMIT, worker_folder
+from gpumatrix.probing.supervisor import Observation, ending
+from gpumatrix.project.sources import Snapshot
+from gpumatrix.records.model import ProbeResult
+from gpumatrix.runtimes.base import Environment
+
+
+def key_of(command: Command, sources: Snapshot) -> str:
+    return storage.digest(command.run, command.junit, sources.digest, length=8)
+
+
+def _diagnosed(what: str, error: str) -> Finding:
+    finding = signatures.diagnose(what, error, "")
+    return replace(finding, cause=Cause.USER_CODE) if finding.cause == Cause.UNKNOWN else finding
+
+
+@dataclass(frozen=True)
+class CommandRun:
+    command: Command
+    sources: Snapshot
+    environment: Environment
+    gpus: Sequence[Gpu]
+    time_limit: float
+
+    def observe(self) -> Observation:
+        """A failure is run again, as a probe's is, to see whether it is flaky."""
+        seen = self._once()
+        first = seen.results[self.command.id]
+        if first.status.failed and first.status != Status.TIMEOUT:
+            again = self._once().results[self.command.id]
+            repeats = {test.id: test for test in again.tests}
+            tests = tuple(
+                results.confirmed(test, repeats.get(test.id)) if test.status.failed else test
+                for test in first.tests
+            )
+            changes = {"tests": tests, "flaky": again.status != first.status}
+            seen.results[self.command.id] = first.model_copy(update=changes)
+        return seen
+
+    def _once(self) -> Observation:
+        command, seen, end = self.command, Observation(), None
+        job = {"id": command.id, "run": command.run, "junit": command.junit, "built": self._built()}
+        began, late = None, False
+        with (
+            worker_folder(
+                self.environment.framework, "project.command", job, {"project": self.sources.folder}
+            ) as folder,
+            self.environment.launch(folder, self.gpus) as worker,
+        ):
+            listener, deadline = protocol.Listener(worker), time.monotonic() + START_LIMIT
+            try:
+                while not end and (event := listener.next_event(deadline)):
+                    match event:
+                        case protocol.Begin():
+                            deadline = (began := time.monotonic()) + self.time_limit
+                        case protocol.Loaded():
+                            seen.loaded |= dict.fromkeys(event.libraries)
+                        case protocol.Finished():
+                            end = event
+                if end:
+                    worker.exit_code()  # So that the log is whole.
+            except TimeoutError:
+                late = True
+        listener.drain()
+        log = "\n".join(map(str, list(listener.logs.values())))
+        if began is None:
+            raise Unavailable(f"{command.id} did not start: {signatures.exception_line(log)}", log)
+
+        if end:
+            result = self._judged(end, log)
+        elif late:
+            what = f"It did not finish within {self.time_limit:.0f} s."
+            result = self._result(command.id, Status.TIMEOUT, Finding(Cause.USER_CODE, what))
+        else:
+            result = self._result(command.id, Status.CRASHED, _diagnosed("It was killed.", log))
+        seconds = round(time.monotonic() - began, 2)
+        seen.results[command.id] = result.model_copy(update={"seconds": seconds})
+        seen.log = log.splitlines() if result.status != Status.PASS else []
+        return seen
+
+    def _built(self) -> list[str]:
+        if not (own := self.environment.own_wheel):
+            return []
+        with zipfile.ZipFile(own.path) as wheel:
+            return [name for name in wheel.namelist() if not name.endswith("/")]
+
+    def _result(self, name: str, status: Status, finding: Finding, **more: object) -> ProbeResult:
+        fields = {"id": name, "key": key_of(self.command, self.sources), "status": status}
+        return ProbeResult.model_validate(
+            fields | {"tier": Tier.CORE, "tolerance": 0} | vars(finding) | more
+        )
+
+    def _test(self, case: junit.Case, device: Device) -> ProbeResult:
+        said = signatures.one_line(case.message)
+        finding = _diagnosed(said, case.detail) if case.status.failed else Finding(Cause.NONE, said)
+        ran_on = None if case.status == Status.SKIPPED else device
+        name = f"{self.command.id}/{case.name}"
+        return self._result(name, case.status, finding, device=ran_on, seconds=case.seconds)
+
+    def _judged(self, end: protocol.Finished, log: str) -> ProbeResult:
+        device = Device.GPU if end.touched_gpu and self.gpus else Device.CPU
+        tests, unread = [], ""
+        if self.command.junit and end.junit is None:
+            unread = f"It wrote no {self.command.junit}."
+        elif end.junit is not None:
+            try:
+                tests = [self._test(case, device) for case in junit.cases(end.junit)]
+            except ValueError as error:
+                unread = f"{self.command.junit} is not a JUnit report: {error}."
+
+        status, finding = Status.PASS, Finding(Cause.NONE, "")
+        if failed := [test for test in tests if test.status.failed]:
+            status = failed[0].status
+            finding = Finding(failed[0].cause, f"{len(failed)} of {len(tests)} tests failed.")
+        elif end.code:
+            status = Status.CRASHED if end.code < 0 or end.code > 128 else Status.RAISED
+            what = f"It {ending(end.code)}: {signatures.exception_line(log)}".removesuffix(": ")
+            finding = _diagnosed(what, log)
+        elif unread:
+            status, finding = Status.RAISED, Finding(Cause.USER_CODE, unread)
+        elif self.command.junit and not any(test.status == Status.PASS for test in tests):
+            why = f"All its tests were skipped: {tests[0].reason}" if tests else "It ran no test."
+            status, finding = Status.SKIPPED, Finding(Cause.NONE, why)
+        ran_on = None if status == Status.SKIPPED else device
+        return self._result(self.command.id, status, finding, device=ran_on, tests=tests)

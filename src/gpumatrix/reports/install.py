@@ -1,0 +1,183 @@
+"""The shell lines that install a measured stack, or measure it again."""
+
+import re
+import shlex
+from collections.abc import Iterator, Mapping
+
+from gpumatrix import knowledge, versions
+from gpumatrix.frameworks import FRAMEWORKS
+from gpumatrix.frameworks.base import Framework, Origin
+from gpumatrix.matrix.model import DEFAULT, NONE, Stack
+from gpumatrix.matrix.values import AXES
+from gpumatrix.options import RuntimeChoice
+from gpumatrix.outcomes import Tier
+from gpumatrix.privacy import HIDDEN
+from gpumatrix.reports.summary import Summary
+from gpumatrix.reports.table import plain
+
+# Never GPUMATRIX_TORCH_INDEX: the reader cannot reach the publisher's mirror.
+_TORCH_INDEX = "https://download.pytorch.org/whl"
+_TORCH_VARIANT = re.compile(r".*\+(cu\d+|cpu)")
+_JULIA_PACKAGES = ("cuda", "cudnn", "cudnn_jll")
+_FOLDERS = {
+    "{site_packages}": """"$(python -c 'import site; print(site.getsitepackages()[0])')\"""",
+    "{prefix}": """"$(python -c 'import sys; print(sys.prefix)')\"""",
+}
+
+
+def _comment(text: str) -> str:
+    return f"# {plain(text)}"
+
+
+def _pip(*arguments: str) -> str:
+    return shlex.join(["pip", "install", *arguments])
+
+
+def _exactly(package: str, version: str) -> str:
+    # A cuDNN that was repacked for a wheelhouse lacks the build number that the index's has.
+    repacked = package.startswith("nvidia-cudnn-") and len(versions.numbers(version)) == 3
+    return f"{package}=={version}{'.*' * repacked}"
+
+
+def _own_packages(requested: Mapping[str, str]) -> list[str]:
+    return [name for name, wanted in requested.items() if name not in AXES and wanted != NONE]
+
+
+def _toolkit(pins: Mapping[str, str]) -> list[str]:
+    """Left to itself, pip takes the newest wheels of the CUDA major, not those measured."""
+    parts = [part for part in knowledge.libraries() if part.extra]
+    wheels = {p.extra: wheel for p in parts if (wheel := knowledge.wheel_of(p.name, pins))}
+    if "cuda-toolkit" in pins and wheels:
+        return [f"cuda-toolkit[{','.join(wheels)}]"]
+    return list(wheels.values())
+
+
+def _wanted(cell: Summary, framework: Framework, package: str) -> list[str]:
+    """The packages to name, with their extras. The others follow from them."""
+    asked, pins = cell.record.requested, cell.record.pins
+    stack = Stack(
+        framework.name,
+        python=asked["python"],
+        cuda=asked["cuda"] if asked["cuda"] == NONE else cell.resolved.get("cuda", asked["cuda"]),
+        libraries=asked.get("libraries", "wheels"),
+    )
+    own = framework.requirements(stack, Origin(package), pins[package])
+    wanted = [re.split("[<>=!~]", requirement)[0] for requirement in own]
+    if not framework.pins_cudnn:
+        wanted += [*_toolkit(pins), *filter(None, [knowledge.wheel_of("cudnn", pins)])]
+    return [*wanted, *_own_packages(asked)]
+
+
+def _python_lines(cell: Summary) -> Iterator[str]:
+    asked, pins = cell.record.requested, cell.record.pins
+    framework = FRAMEWORKS.get(cell.framework)
+    if not (framework and (package := framework.package_among(pins))):
+        return
+    named = {want.partition("[")[0]: want for want in _wanted(cell, framework, package)}
+    specs = {name: _exactly(want, pins[name]) for name, want in named.items() if name in pins}
+    cudnn = knowledge.wheel_of("cudnn", pins) or package
+    overridden = cudnn != package and (asked["cudnn"] != DEFAULT or "from" in asked)
+    if overridden:
+        specs.pop(cudnn, None)
+
+    if index := asked.get("index"):
+        yield _pip(*specs.values(), "--extra-index-url", index)
+    elif variant := _TORCH_VARIANT.fullmatch(pins[package]):
+        # That index has stale copies of other packages, so they get a line of their own.
+        built = [specs.pop(name) for name in list(specs) if "+" in pins[name]]
+        yield _pip(*built, "--index-url", f"{_TORCH_INDEX}/{variant[1]}")
+        yield from [_pip(*specs.values())] if specs else []
+    else:
+        yield _pip(*specs.values())
+    if overridden:  # The framework may pin another, and pip would refuse the pair.
+        yield _pip("--no-deps", _exactly(cudnn, pins[cudnn]))
+
+
+def _julia_text(text: str) -> str:
+    return '"' + re.sub(r'[\\"$]', r"\\\g<0>", plain(text)) + '"'
+
+
+def _julia_lines(cell: Summary) -> Iterator[str]:
+    asked = cell.record.requested
+    pins = {name.removesuffix(".jl"): version for name, version in cell.record.pins.items()}
+    own = (name.removesuffix(".jl").lower() for name in _own_packages(asked))
+    wanted = {cell.framework, *_JULIA_PACKAGES, *own}
+    specs = (
+        f"PackageSpec(name={_julia_text(name)}, version={_julia_text(version.partition('+')[0])})"
+        for name, version in pins.items()
+        if name.lower() in wanted
+    )
+    yield shlex.join(["julia", "-e", f"using Pkg; Pkg.add([{', '.join(specs)}])"])
+    if not (cuda_jl := pins.get("CUDA")):
+        return
+    local, cuda = asked.get("libraries") == "system", cell.resolved.get("cuda", "")
+    cuda = versions.shorten(cuda, 2)
+    if versions.older(cuda_jl, "4"):  # Since then it is a preference.
+        if local or cuda:
+            yield f"export JULIA_CUDA_{'USE_BINARYBUILDER=false' if local else f'VERSION={cuda}'}"
+    elif local or cuda:
+        choice = (f'v"{cuda}"' if cuda else "") + "; local_toolkit=true" * local
+        if local and versions.older(cuda_jl, "5"):
+            choice = '"local"'
+        yield f"julia -e 'using CUDA; CUDA.set_runtime_version!({choice})'"
+
+
+def _export(name: str, value: str) -> str:
+    if HIDDEN in value or not (name.isascii() and name.isidentifier()):
+        return _comment(f"Set {name} too; its value is not published.")
+    parts = re.split(f"({'|'.join(map(re.escape, _FOLDERS))}|^~(?=/)|(?<=:)~(?=/))", value)
+    known = _FOLDERS | {"~": '"$HOME"'}
+    words = (known.get(part) or shlex.quote(part) for part in parts if part)
+    return f"export {name}={''.join(words)}"
+
+
+def _needs(cell: Summary) -> Iterator[str]:
+    asked = cell.record.requested
+    if asked.get("libraries") == "system":
+        cuda = cell.resolved.get("cuda", asked["cuda"])
+        yield _comment(f"Needs CUDA {cuda} on the system, as in {asked.get('base', 'its image')}.")
+    if asked.get("compat", NONE) != NONE:
+        yield _comment(f"Needs NVIDIA's forward-compatibility driver (compat {asked['compat']}).")
+    if packages := asked.get("system_packages"):
+        yield _comment(f"Needs the system packages {packages}.")
+    if file := asked.get("from"):
+        yield _comment(f"Measured with the other pins of {file}.")
+
+
+def is_julia(cell: Summary) -> bool:
+    return cell.record.requested["python"] == NONE
+
+
+def lines(cell: Summary) -> list[str]:
+    """Empty where the records do not say how, as for an environment that was tested as it is."""
+    record = cell.record
+    if image := record.requested.get("image"):
+        steps = [shlex.join(["docker", "pull", image])]
+    elif record.pins:
+        steps = list(_julia_lines(cell) if is_julia(cell) else _python_lines(cell))
+    else:
+        steps = []
+    exports = (_export(name, value) for name, value in record.env.items())
+    return [*_needs(cell), *steps, *exports] if steps else []
+
+
+def pinned(cell: Summary) -> list[str]:
+    """Every package. For a Python stack, `pip install --no-deps -r` takes it as it is."""
+    record = cell.record
+    packages = record.pins or record.installed
+    if is_julia(cell):
+        return [f"{name} {version}" for name, version in packages.items()]
+    if index := record.requested.get("index"):
+        sources = [f"--extra-index-url {index}"]
+    else:
+        variants = ((name, _TORCH_VARIANT.fullmatch(v)) for name, v in packages.items())
+        sources = [f"--find-links {_TORCH_INDEX}/{v[1]}/{name}/" for name, v in variants if v]
+    return [*sources, *(_exactly(name, version) for name, version in packages.items())]
+
+
+def reproduce(cell: Summary, tier: Tier) -> str:
+    record = cell.record
+    words = ["gpumatrix", "run", "--only", f"id={cell.id}", "--tier", tier]
+    words += ["--runtime", record.runtime] if record.runtime in list(RuntimeChoice) else []
+    words += ["--rerun"] * cell.measured + ["--force"] * bool(record.prediction)
+    return shlex.join(words)

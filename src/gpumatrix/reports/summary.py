@@ -1,0 +1,114 @@
+"""An outcome less its probes and log: all that a table of thousands needs to hold."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+from datetime import timedelta
+
+from gpumatrix import versions
+from gpumatrix.outcomes import Device, Finding, Status, Tier, Verdict
+from gpumatrix.records.model import Basis, Record
+from gpumatrix.records.outcome import Outcome
+from gpumatrix.reports import words
+
+STALE_AFTER = timedelta(days=90)
+
+
+@dataclass(frozen=True)
+class Summary:
+    record: Record
+    verdict: Verdict
+    finding: Finding
+    faulty: bool  # It failed as a whole, whatever its probes computed.
+    tier: Tier | None
+    axes: dict[str, str]
+    resolved: dict[str, str]
+    families: dict[str, dict[Status, int]]
+    failed: tuple[str, ...]
+    remarks: tuple[str, ...]
+    tally: str
+    patterns: tuple[str, ...]
+    stale: str = ""  # Why the measurement may no longer hold.
+
+    @property
+    def id(self) -> str:
+        return self.record.cell
+
+    @property
+    def tags(self) -> tuple[str, ...]:
+        return self.record.tags
+
+    @property
+    def framework(self) -> str:
+        return self.record.requested["framework"]
+
+    @property
+    def measured(self) -> bool:
+        return self.record.basis == Basis.MEASURED
+
+    @property
+    def tried_on_gpu(self) -> bool:
+        """Even if it failed before it reached the GPU."""
+        return self.measured and bool(self.record.host.gpu)
+
+    @property
+    def on_gpu(self) -> bool:
+        return self.record.device == Device.GPU and self.verdict != Verdict.CPU_ONLY
+
+    @property
+    def failed_on_cpu(self) -> bool:
+        failed = self.verdict in (Verdict.FAIL, Verdict.PARTIAL)
+        return failed and self.record.device == Device.CPU
+
+    @property
+    def failed_families(self) -> list[str]:
+        return sorted({probe.partition("/")[0] for probe in self.failed})
+
+    @property
+    def severity(self) -> tuple[int, bool, int]:
+        """Sorts the worst first, and among equals the weakest evidence."""
+        depth = list(Tier).index(self.tier) if self.tier else -1
+        return list(words.LEGEND).index(self.verdict), not self.stale, depth
+
+
+def summarize(outcome: Outcome) -> Summary:
+    families: dict[str, dict[Status, int]] = defaultdict(dict)
+    for (family, status), count in Counter((p.family, p.status) for p in outcome.counted).items():
+        families[family][status] = count
+    return Summary(
+        record=outcome.record.model_copy(
+            update={"probes": (), "suite": {}, "log": (), "loaded": ()}
+        ),
+        verdict=outcome.verdict,
+        finding=outcome.finding,
+        faulty=outcome.cell_fault is not None,
+        tier=outcome.tier,
+        axes=outcome.axes,
+        resolved=outcome.resolved,
+        families=dict(families),
+        failed=tuple(probe.id for probe in outcome.failed),
+        remarks=tuple(words.remarks(outcome)),
+        tally=words.counts(outcome),
+        patterns=outcome.patterns,
+    )
+
+
+def with_staleness(cells: Sequence[Summary]) -> list[Summary]:
+    """Judged against the other records and never the clock, so that the output is repeatable."""
+    records = sorted((cell.record for cell in cells if cell.measured), key=lambda r: r.time)
+    releases: dict[str, str] = {}
+    for project in filter(None, (record.project for record in records)):
+        releases[project.name] = project.version
+
+    def why(record: Record) -> str:
+        if (age := records[-1].time - record.time) > STALE_AFTER:
+            return f"It was measured {age.days} days before the newest measurement."
+        if (own := record.project) and versions.older(own.version, releases[own.name]):
+            return f"It was measured with {own.name} {own.version}, not {releases[own.name]}."
+        return ""
+
+    return [replace(cell, stale=why(cell.record)) if cell.measured else cell for cell in cells]
+
+
+def summaries(outcomes: Iterable[Outcome]) -> list[Summary]:
+    return with_staleness([summarize(outcome) for outcome in outcomes])
