@@ -9,6 +9,8 @@ from gpumatrix.engine import Engine
 from gpumatrix.errors import Unavailable
 from support import ROOT, Project
 
+pytest_plugins = ["small_index"]
+
 settings.register_profile(
     "seeded", derandomize=True, max_examples=150, deadline=None, database=None
 )
@@ -16,11 +18,24 @@ settings.load_profile("seeded")
 
 # Kept between runs, because the frameworks' wheels are large.
 os.environ["GPUMATRIX_CACHE"] = str(ROOT / ".gpumatrix" / "test-cache")
+# Many CI images set this, and each of hundreds of processes would compile all that it imports.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """The tests of one file share its fixtures, and those of the engine count its containers."""
+    for item in items:
+        group = "engine" if "engine" in item.fixturenames else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
 
 
 @pytest.fixture
-def project(tmp_path):
-    return Project(tmp_path)
+def project(tmp_path, request):
+    project = Project(tmp_path)
+    if "engine" not in request.fixturenames:
+        project.env["DOCKER_HOST"] = f"unix://{tmp_path}/no-engine"
+    return project
 
 
 @pytest.fixture(scope="session")

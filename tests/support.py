@@ -98,6 +98,17 @@ class Project:
         self.env.pop("CUDA_VISIBLE_DEVICES", None)
 
 
+def git(project, *arguments):
+    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
+    subprocess.run(["git", *who, *arguments], cwd=project.folder, check=True, capture_output=True)
+
+
+def containers(engine):
+    return engine.client.containers.list(
+        all=True, sparse=True, filters={"label": "org.gpumatrix.owner"}
+    )
+
+
 def statuses(cell):
     return {probe["id"]: probe["status"] for probe in cell["probes"]}
 
@@ -128,8 +139,11 @@ def make_wheel(folder, name, version, *requires, python=">=3.8", tag="py3-none-a
 
 
 @contextmanager
-def serving(folder, forbidden=(), login=""):
-    """A package index on loopback: each folder's listing is a project's page."""
+def serving(folder, forbidden=(), login="", send=lambda path, content: content):
+    """A package index on loopback: each folder's listing is a project's page.
+
+    `send` sees each wheel on its way out, and gives what is really sent.
+    """
 
     class Handler(http.server.SimpleHTTPRequestHandler):
         def send_head(self):
@@ -138,6 +152,10 @@ def serving(folder, forbidden=(), login=""):
             if any(f"/{name}/" in self.path for name in forbidden):
                 return self.send_error(403)
             return super().send_head()
+
+        def copyfile(self, source, output):
+            content = source.read()
+            output.write(send(self.path, content) if self.path.endswith(".whl") else content)
 
         def log_message(self, *arguments):
             pass

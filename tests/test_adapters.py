@@ -1,6 +1,7 @@
 """Real frameworks on the CPU."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 
@@ -52,7 +53,7 @@ def test_every_reference_agrees_with_torchs_autograd_in_float64(venv_of):
         stress.wide_network((2, 3, 4, 5, 6), (4, 5, 6)),
     ]
     probes = [in_float64(probe) for probe in ordinary + shrunk]
-    environment = Interpreter(Stack("torch"), venv_of(TORCH))
+    environment = Interpreter(Stack("torch", interpreter=venv_of(TORCH)), Path())
     seen = supervise(Job("torch", Device.CPU, probes), environment, [], lambda: None)
     assert {name: r.reason for name, r in seen.results.items() if r.status != "pass"} == {}
     assert len(seen.results) == len(probes)

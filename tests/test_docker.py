@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from support import failures, make_wheel
+from support import containers, failures, make_wheel
 
 pytestmark = pytest.mark.slow
 
@@ -23,12 +23,6 @@ def docker(project, base_image):
         return project
 
     return write
-
-
-def containers(engine):
-    return engine.client.containers.list(
-        all=True, sparse=True, filters={"label": "org.gpumatrix.owner"}
-    )
 
 
 def test_from_the_file_to_the_table_and_then_reuse(docker, engine):

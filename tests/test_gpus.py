@@ -8,6 +8,7 @@ import pytest
 
 from gpumatrix import gpus
 from gpumatrix.errors import Unavailable
+from gpumatrix.machines import HERE
 from gpumatrix.matrix.model import Host
 from gpumatrix.runtimes import driver_files, gpu_access
 
@@ -97,7 +98,7 @@ def test_only_the_drivers_own_libraries_are_mounted(pretend, tmp_path, monkeypat
         (tmp_path / folder / "libcuda.so.1").symlink_to(f"libcuda.so.{version}")
     monkeypatch.setenv("LD_LIBRARY_PATH", f"{tmp_path}/compat:{tmp_path}/lib")
     driver_files.libraries.cache_clear()
-    mounts = gpu_access.devices([gpu]).options["mounts"]
+    mounts = gpu_access.devices([gpu], HERE).options["mounts"]
     assert {os.path.basename(mount["Target"]): mount["Source"] for mount in mounts} == {
         "libcuda.so.1": f"{tmp_path}/lib/libcuda.so.999.1.2",
         "libcuda.so.999.1.2": f"{tmp_path}/lib/libcuda.so.999.1.2",

@@ -1,15 +1,25 @@
 import codecs
+import json
+import math
+import re
+import shlex
+import unicodedata
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
+from packaging.requirements import Requirement
 
 from gpumatrix.errors import BadInput
+from gpumatrix.lock.lockfile import LockFolder
+from gpumatrix.lock.solver import specifier
 from gpumatrix.matrix import selectors
 from gpumatrix.matrix.load import interpret, load_matrix
 from gpumatrix.matrix.model import RUNNING_PYTHON
 from gpumatrix.matrix.reader import Document
+from gpumatrix.matrix.shards import share
+from gpumatrix.plan.predict import predict
 from support import ROOT, matrix_of
 
 CLEAN = "stacks:\n  - framework: torch\n    version: 2.9.1\n    python: 3.10\n    cuda: 12.8\n"
@@ -140,6 +150,13 @@ def test_bad_stacks_are_refused(stack, complaint):
     assert complaint in "\n".join(faults(f"stacks: [{{{stack}}}]"))
 
 
+def test_names_in_any_script_keep_apart_however_their_accents_are_encoded():
+    text = "stacks: [{framework: jax, name: Zoë 👨\u200d🔧}]\n"
+    text += "hosts: [{name: 北京}, {name: 上海}, {name: é}]"
+    assert len(set(ids(text))) == 3
+    assert ids(unicodedata.normalize("NFD", text)) == ids(text)
+
+
 BOMB = "a: &a0 [x, x]\n" + "".join(f"b{n}: &a{n + 1} [{f'*a{n}, ' * 9}]\n" for n in range(12))
 WIDE = ", ".join(f"p{n}: [1, 2]" for n in range(30))
 
@@ -232,3 +249,92 @@ def test_a_cell_is_selected_by_its_id_and_by_its_own_axes(cell):
 @pytest.mark.parametrize("file", [ROOT / "matrix.yaml", *ROOT.glob("examples/**/*.yaml")], ids=str)
 def test_the_committed_matrices_load(file):
     assert load_matrix(file).cells
+
+
+HOSTILE = st.builds(
+    "".join,
+    st.lists(
+        st.sampled_from(
+            [
+                *"\n\r\t\0 ;&|$`'\"\\#<>()/",
+                "..",
+                "--",
+                "-r",
+                "RUN id",
+                "${HOME}",
+                "\u2028",
+                "@ file:",
+            ]
+        )
+        | st.sampled_from(["torch", "2.9", "12.8", "3.11", "gcc", "debian:12", "a"]),
+        min_size=1,
+        max_size=4,
+    ),
+)
+TEXT_KEYS = ["version", "python", "cuda", "cudnn", "base", "system_packages", "name", "compat"]
+
+
+@settings(max_examples=1500)
+@given(key=st.sampled_from([*TEXT_KEYS, "package", "release", "env", "host"]), text=HOSTILE)
+def test_no_value_breaks_out_into_a_dockerfile_a_requirement_or_a_path(key, text):
+    special = {
+        "package": {"packages": {text: "1"}},
+        "release": {"packages": {"numpy": text}},
+        "env": {"env": {text: {"A": text}}},
+        "host": {},
+    }
+    data = {"stacks": [{"framework": "torch"} | special.get(key, {key: text})]}
+    data["hosts"] = [{"name": text if key == "host" else "local"}]
+    try:
+        (cell,) = interpret(Document("m", json.dumps(data).encode()), ROOT).cells
+    except BadInput:
+        return
+    stack = cell.stack
+    for name in (cell.id, LockFolder(ROOT, "").path(stack).name):
+        assert re.fullmatch(r"[a-z0-9][a-z0-9.-]*", name)
+    for word in (stack.base, *stack.system_packages):  # The Dockerfile holds these unquoted.
+        assert (shlex.quote(word), word[0].isalnum()) == (word, True)
+    for name, wanted in [*stack.packages, ("torch", stack.version)]:
+        line = specifier(name, wanted)
+        assert (Requirement(line).url, Requirement(line).marker, line.isprintable()) == (
+            None,
+            None,
+            True,
+        )
+
+
+def some(*choices):
+    return st.lists(st.sampled_from(choices), min_size=1, unique=True)
+
+
+@given(
+    axes=st.fixed_dictionaries(
+        {
+            "version": some("2.8", "2.9.1", "2.10", "2.11", "latest"),
+            "cuda": some("12.6", "12.8", "13.0"),
+            "cudnn": some("default", "9.10", "9.19"),
+            "python": some("3.9", "3.12"),
+        }
+    ),
+    shards=st.integers(1, 7),
+    shuffle=st.randoms(),
+)
+def test_the_plan_is_the_product_less_exclusions_in_any_order_and_shards_split_it(
+    axes, shards, shuffle
+):
+    def plan(axes):
+        hosts = [{"name": "local"}, {"name": "old", "driver": "535", "gpu": "V100"}]
+        data = {"stacks": [{"framework": "torch"} | axes], "hosts": hosts}
+        cells = matrix_of(json.dumps(data | {"exclude": [{"host": "old", "cuda": "13"}]})).cells
+        return cells, {cell.id: predict(cell, None, {}) for cell in cells}
+
+    cells, predictions = plan(axes)
+    stacks = math.prod(map(len, axes.values()))
+    assert len(predictions) == 2 * stacks - stacks // len(axes["cuda"]) * ("13.0" in axes["cuda"])
+    assert (
+        plan({axis: shuffle.sample(own, len(own)) for axis, own in axes.items()})[1] == predictions
+    )
+    shares = [share(cells, f"{number}/{shards}") for number in range(1, shards + 1)]
+    assert sorted(cell.id for own in shares for cell in own) == sorted(predictions)
+    measured = [sum(cell.host.reachable for cell in own) for own in shares]
+    assert max(measured) - min(measured) <= 1

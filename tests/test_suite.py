@@ -28,6 +28,7 @@ def test_ids_are_unique_and_the_tiers_are_whole():
 
 
 NEURAL = "convolution pool batchnorm layernorm groupnorm rnn gru lstm attention loss training"
+NOT_IN_JULIA = "solver sparse fft collective autocast graph coexist"
 
 
 @pytest.mark.parametrize(
@@ -39,6 +40,8 @@ NEURAL = "convolution pool batchnorm layernorm groupnorm rnn gru lstm attention 
         "tensorflow": "stream graph",
         "onnxruntime": "kernel solver sparse collective training autocast stream graph",
         "cudnn": "solver sparse fft sort scan gather scatter random collective autocast compiler",
+        "flux": NOT_IN_JULIA,
+        "knet": f"{NOT_IN_JULIA} layernorm groupnorm scatter sort",
     }.items(),
 )
 def test_the_families_that_each_adapter_lacks(framework, lacks):

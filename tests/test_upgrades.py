@@ -6,10 +6,11 @@ import symtable
 
 import pytest
 
+from gpumatrix import languages
 from gpumatrix.probes import gaps, suite
 from gpumatrix.repro import script
 from gpumatrix.repro.bundle import Bundle
-from support import ONNXRUNTIME, TORCH
+from support import ONNXRUNTIME, TORCH, git
 
 pytestmark = pytest.mark.slow
 
@@ -19,11 +20,6 @@ QUICK = ("--runtime=venv", "--tier=core")
 def old_onnxruntime(numpy="1.26.4", sympy="1.13.3"):
     packages = f"packages: {{numpy: '{numpy}', sympy: '{sympy}'}}"
     return f"stacks: [{{framework: onnxruntime, version: 1.17.1, cuda: none, {packages}}}]"
-
-
-def git(project, *arguments):
-    who = ["-c", "user.name=test", "-c", "user.email=test@example.com"]
-    subprocess.run(["git", *who, *arguments], cwd=project.folder, check=True, capture_output=True)
 
 
 def test_numpy_2_is_the_culprit_and_the_harmless_change_is_not(project):
@@ -136,7 +132,7 @@ def test_a_failed_probes_script_shows_the_fault(project, venv_of):
     assert (done.returncode, b"WRONG" in done.stderr) == (1, True)
 
 
-@pytest.mark.parametrize("framework", gaps.GAPS)
+@pytest.mark.parametrize("framework", [f for f in gaps.GAPS if languages.of(f).name == "python"])
 def test_scripts_define_every_name_that_they_use(framework):
     examples = {p.operation: p for p in suite.all_probes() if not gaps.lack(framework, p, "9.0")}
     for probe in list(examples.values())[::4]:

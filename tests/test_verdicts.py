@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -8,6 +9,7 @@ from gpumatrix.outcomes import Status
 from gpumatrix.records.model import newest_first
 from gpumatrix.records.outcome import combine, outcomes
 from gpumatrix.records.store import Store
+from gpumatrix.reports.words import remarks
 from support import CORE, DRIVER, FULL, ROOT, library, make_record
 
 BROKEN = {"cause": "no-device", "reason": "It does not start."}
@@ -130,3 +132,26 @@ def test_records_survive_the_disk_and_damaged_ones_are_left_alone(tmp_path):
 def test_the_committed_table_is_made_from_the_committed_records(project):
     done = project.run("table", "--results", ROOT / "results")
     assert (done.stdout, done.stderr) == ((ROOT / "results/matrix.md").read_text(), "")
+
+
+def with_command(device, **fields):
+    record = make_record(**fields)
+    result = record.probes[0].model_copy(update={"id": "command/unit", "device": device})
+    suite = record.suite | {"core": record.suite["core"] | {"command/unit": "k"}}
+    return combine([record.model_copy(update={"probes": (*record.probes, result), "suite": suite})])
+
+
+def test_a_command_that_never_touched_the_gpu_is_no_pass_on_its_own():
+    outcome = with_command("cpu")
+    assert (outcome.verdict, remarks(outcome)) == ("pass", ["command/unit did not touch the GPU."])
+    assert replace(outcome, patterns=("command",)).verdict == "cpu-only"
+
+
+def test_a_bug_in_the_framework_does_not_mark_the_users_checks_but_a_wrong_library_does():
+    buggy = with_command("gpu", status={"gru/a": "wrong"})
+    mixed = with_command("gpu", asked={"cudnn": "9.14"}, loaded=[DRIVER, library("cudnn", "9.19")])
+    own = [replace(outcome, patterns=("command",)) for outcome in (buggy, mixed)]
+    assert (buggy.verdict, [(o.verdict, o.tier) for o in own]) == (
+        "fail",
+        [("pass", "core"), ("fail", "core")],
+    )

@@ -13,30 +13,24 @@ from support import JAX, ONNXRUNTIME, ROOT
 pytestmark = pytest.mark.slow
 
 
-@pytest.fixture
-def no_engine(project):
-    project.env["DOCKER_HOST"] = f"unix://{project.folder}/no-engine"
-    return project
-
-
-def test_with_no_engine_it_uses_a_venv_and_says_so(no_engine):
-    no_engine.write(f"stacks: [{ONNXRUNTIME}]")
-    done = no_engine.run("run", "--tier=core")
+def test_with_no_engine_it_uses_a_venv_and_says_so(project):
+    project.write(f"stacks: [{ONNXRUNTIME}]")
+    done = project.run("run", "--tier=core")
     assert "No Docker engine answers" in done.stderr
     assert "○ cpu-only (core)" in done.stdout
     assert "\x1b" not in done.stdout + done.stderr
-    (cell,) = no_engine.cells("run", "--runtime=docker", code=3)
+    (cell,) = project.cells("run", "--runtime=docker", code=3)
     assert cell["verdict"] == "error"
-    assert no_engine.cells("table")[0]["verdict"] == "cpu-only"
+    assert project.cells("table")[0]["verdict"] == "cpu-only"
 
 
-def test_a_terminal_gets_live_progress(no_engine):
-    no_engine.write(f"stacks: [{ONNXRUNTIME}]")
+def test_a_terminal_gets_live_progress(project):
+    project.write(f"stacks: [{ONNXRUNTIME}]")
     ours, theirs = pty.openpty()
-    env = {name: value for name, value in no_engine.env.items() if name != "CI"}
+    env = {name: value for name, value in project.env.items() if name != "CI"}
     process = subprocess.Popen(
-        [*no_engine.program, "run", "--probe=convolution", "--probe=matmul"],
-        cwd=no_engine.folder,
+        [*project.program, "run", "--probe=convolution", "--probe=matmul"],
+        cwd=project.folder,
         env=env | {"TERM": "xterm", "COLUMNS": "160"},
         stdout=subprocess.DEVNULL,
         stderr=theirs,
@@ -49,23 +43,23 @@ def test_a_terminal_gets_live_progress(no_engine):
     assert (process.wait(), b"\x1b[" in shown, b"probing " in shown) == (0, True, True)
 
 
-def test_a_venv_inherits_no_variable_that_could_change_a_result(no_engine):
-    no_engine.write(f"stacks: [{ONNXRUNTIME}]")
-    no_engine.env |= {"LD_LIBRARY_PATH": "/somewhere", "TZ": "Asia/Tokyo"}
-    shown = no_engine.run("shell", "--", "env").stdout
+def test_a_venv_inherits_no_variable_that_could_change_a_result(project):
+    project.write(f"stacks: [{ONNXRUNTIME}]")
+    project.env |= {"LD_LIBRARY_PATH": "/somewhere", "TZ": "Asia/Tokyo"}
+    shown = project.run("shell", "--", "env").stdout
     assert ("LD_LIBRARY_PATH" in shown, "TZ=Asia/Tokyo" in shown) == (False, True)
 
 
-def test_a_changed_variable_is_measured_afresh_and_a_secret_is_not_recorded(no_engine):
+def test_a_changed_variable_is_measured_afresh_and_a_secret_is_not_recorded(project):
     for token in ("first-secret", "second-secret"):
-        no_engine.write(f"stacks: [{ONNXRUNTIME[:-1]}, env: {{HF_TOKEN: {token}}}}}]")
-        assert not no_engine.cells("run", "--probe=transfer", "--tier=core")[0]["reused"]
-    assert not any("-secret" in record.read_text() for record in no_engine.records())
+        project.write(f"stacks: [{ONNXRUNTIME[:-1]}, env: {{HF_TOKEN: {token}}}}}]")
+        assert not project.cells("run", "--probe=transfer", "--tier=core")[0]["reused"]
+    assert not any("-secret" in record.read_text() for record in project.records())
 
 
-def test_a_venv_cannot_stand_in_for_system_packages(no_engine):
-    no_engine.write(f"stacks: [{ONNXRUNTIME[:-1]}, system_packages: gcc}}]")
-    assert "use Docker" in no_engine.cells("run", code=3)[0]["reason"]
+def test_a_venv_cannot_stand_in_for_system_packages(project):
+    project.write(f"stacks: [{ONNXRUNTIME[:-1]}, system_packages: gcc}}]")
+    assert "use Docker" in project.cells("run", code=3)[0]["reason"]
 
 
 def test_an_interpreter_is_never_reused(project, venv_of):
@@ -85,7 +79,7 @@ def test_on_a_gpu_host_a_framework_that_uses_the_cpu_fails(project, venv_of, fra
 
 
 @pytest.mark.parametrize("origin", ["wheel", "git"])
-def test_an_installed_gpumatrix_runs_outside_the_checkout(no_engine, tmp_path_factory, origin):
+def test_an_installed_gpumatrix_runs_outside_the_checkout(project, tmp_path_factory, origin):
     scratch = tmp_path_factory.mktemp(origin)
     source = f"git+{ROOT.as_uri()}"
     if origin == "wheel":  # By way of the sdist, as a release is built.
@@ -98,9 +92,9 @@ def test_an_installed_gpumatrix_runs_outside_the_checkout(no_engine, tmp_path_fa
     assert "gpumatrix/build/templates/layer.Dockerfile" in installed
     assert {path.split("/")[0] for path in installed} == {"..", "gpumatrix", record.parent.name}
 
-    no_engine.program = [scratch / "env/bin/gpumatrix"]
-    no_engine.run("init")
-    assert no_engine.cells("plan")[0]["prediction"] == "runnable"
-    no_engine.write(f"stacks: [{ONNXRUNTIME}]")
-    no_engine.program = [scratch / "env/bin/nox"]
-    assert "○ cpu-only (core)" in no_engine.run("--", "--tier=core").stdout
+    project.program = [scratch / "env/bin/gpumatrix"]
+    project.run("init")
+    assert project.cells("plan")[0]["prediction"] == "runnable"
+    project.write(f"stacks: [{ONNXRUNTIME}]")
+    project.program = [scratch / "env/bin/nox"]
+    assert "○ cpu-only (core)" in project.run("--", "--tier=core").stdout

@@ -75,7 +75,7 @@ WAYS = {
     "convolution/1d-float32": ("wrong", outputs_changed(db=lambda db: db * 0)),
     "convolution/3d-float32": ("wrong", inputs_changed(x=half, w=half)),
     "convolution/2d-bfloat16": ("wrong", outputs_changed(dx=set_tail(17, 0))),
-    "convolution/2d-5x5-float32": ("wrong", outputs_changed(dw=lambda dw: dw.mT)),
+    "convolution/2d-7x7-float32": ("wrong", outputs_changed(dw=lambda dw: dw.mT)),
     "gru/batch5-float32": ("wrong", inputs_changed(w_ih=swap_gates, w_hh=swap_gates)),
     "gru/batch1-float32": ("wrong", inputs_changed(b_hh=lambda b: b * 0)),
     "lstm/batch5-float16": ("wrong", outputs_changed(c=lambda c: c.tanh())),

@@ -1,0 +1,1 @@
+"""Real servers for the cluster tests, each on a machine made of namespaces."""
