@@ -1,5 +1,5 @@
 # A GPU host with no network: every wheel comes from one folder, and the base image is local.
-# The GPU records in results/ are of its torch, JAX and CuPy cells.
+# The GPU records in results/ are of its cells.
 schema: 1
 base: offline-base:{python}
 wheelhouse: wheels
