@@ -1,13 +1,11 @@
-"""Times one cell's tiers against the obvious alternatives. It takes `gpumatrix run`'s options."""
+"""Times one cell's tiers against the obvious alternatives. Takes --matrix, --only, --share-gpu."""
 
-import json
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 
+import timing
 from tabulate import tabulate
 
 SAMPLED_PROBES = 6
@@ -18,20 +16,14 @@ torch.nn.Conv2d(3, 8, 3).to(device)(torch.ones(1, 3, 9, 9, device=device)).sum()
 """
 
 
-def timed(*command: str) -> tuple[float, str]:
-    started = time.perf_counter()
-    output = subprocess.run(command, check=True, stdout=subprocess.PIPE, text=True).stdout
-    return time.perf_counter() - started, output
-
-
 def main(options: list[str], results: str) -> None:
     def gpumatrix(*arguments: str) -> tuple[float, dict]:
         fixed = ["--runtime=venv", f"--results={results}", "--json"]
-        seconds, output = timed(sys.executable, "-m", "gpumatrix", *arguments, *fixed, *options)
-        cells = json.loads(output)["cells"]
-        if len(cells) != 1:
+        own = [o for o in options if arguments[0] == "run" or o != "--share-gpu"]
+        done = timing.gpumatrix(*arguments, *fixed, *own)
+        if len(done.cells) != 1:
             sys.exit("Select one cell with --only.")
-        return seconds, cells[0]
+        return done.seconds, done.cells[0]
 
     python = gpumatrix("build")[1]["venv"] + "/bin/python"
     gpumatrix("run")  # Warms the references and the bytecode.
@@ -53,7 +45,7 @@ def main(options: list[str], results: str) -> None:
         ],
     ]
     if cell["framework"] == "torch":
-        bare = min(timed(python, "-c", BARE_TORCH)[0] for _ in range(3))
+        bare = min(timing.timed(python, "-c", BARE_TORCH).seconds for _ in range(3))
         rows.append(
             ["import torch, one convolution", bare, f"core takes {core / bare:.1f} times this"]
         )
