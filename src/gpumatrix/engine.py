@@ -86,12 +86,26 @@ class Engine:
 
     def remove_images(self) -> int:
         """Remove our images by their tags, so that an image built on one of them survives."""
-        with doing("remove images"):
+        with doing("list images"):
             images = self.client.images.list(REPOSITORY, filters={"label": LABEL})
             tags = [tag for i in images for tag in i.tags if tag.startswith(f"{REPOSITORY}:")]
-            for tag in tags:
-                self.client.images.remove(tag)
+        for tag in tags:
+            self.remove_image(tag)
         return len(tags)
+
+    def remove_image(self, tag: str) -> None:
+        """With our untagged steps below it. The engine's pruning would take an untagged base."""
+        image = self.find_image(tag)
+        with doing(f"remove {tag}"):
+            self.client.images.remove(tag, noprune=True)
+        while image and (parent := image.attrs.get("Parent")):
+            image = self.find_image(parent)
+            if not image or image.tags or LABEL not in image.labels:
+                return
+            try:
+                self.client.images.remove(parent, noprune=True)
+            except _FAILURES:  # Another image stands on it, and takes it along when it goes.
+                return
 
 
 def _remove(container: Container) -> None:
