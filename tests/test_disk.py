@@ -1,5 +1,6 @@
 """A matrix that is larger than the disk."""
 
+import io
 import secrets
 
 import pytest
@@ -57,3 +58,35 @@ def test_the_least_recently_used_go_and_nothing_else(project, engine, base_image
     assert len(kept) < len(releases)
     assert mine.exists()
     assert others <= {tag for image in engine.client.images.list() for tag in image.tags}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("runtime", ["venv", "docker"])
+def test_an_evicted_stack_is_built_again_only_to_run_something(
+    project, engine, base_image, runtime
+):
+    cache = project.folder / "cache"
+    project.env["GPUMATRIX_CACHE"] = str(cache)
+    # An untagged base of its own, because the foundation goes too, and other tests share theirs.
+    label = f"own={secrets.token_hex(4)}"
+    dockerfile = f"FROM {base_image}\nLABEL {label}"
+    base = engine.client.images.build(fileobj=io.BytesIO(dockerfile.encode()), rm=True)[0].id
+    make_wheel(project.folder / "wheels", "onnxruntime", "1.26.0")
+
+    def run(*options, more="", code=0):
+        stack = f"framework: onnxruntime, version: 1.26.0, cuda: none, python: 3.11, {more}"
+        project.write(f"base: {base}\nwheelhouse: wheels\nstacks: [{{{stack}}}]")
+        (cell,) = project.cells("run", f"--runtime={runtime}", "--tier=core", *options, code=code)
+        images = engine.find_image(cell["image"]) if cell["image"] else None
+        return cell["reused"], bool(images or list(cache.glob("venvs/*/")))
+
+    assert run("--max-disk=0.001MB") == (False, False)
+    assert engine.client.api.images(all=True, quiet=True, filters={"label": label}) == [base]
+    assert run() == (True, False)
+    if runtime == "venv":
+        assert run(more="system_packages: [libgomp1]", code=3) == (False, False)
+    assert run("--rerun") == (False, True)
+    make_wheel(project.folder / "wheels", "onnxruntime", "1.26.0", files={"onnxruntime.py": ""})
+    project.run("lock", "--update")
+    assert run("--max-disk=0.001MB") == (False, False)
+    engine.client.images.remove(base)

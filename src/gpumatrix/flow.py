@@ -8,6 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 from gpumatrix import threads
@@ -82,7 +83,8 @@ class Flow:
         for cell in sorted(cells, key=lambda c: (c.stack.framework, c.stack.cuda, c.id)):
             by_host[cell.host.reachable and cell.host].append(cell)
         groups = list(by_host.values())
-        done = side_by_side(lambda own: side_by_side(self.run, own, _WORKERS), groups, len(groups))
+        run = partial(self.run, needs_stack=False)
+        done = side_by_side(lambda own: side_by_side(run, own, _WORKERS), groups, len(groups))
         runs = {ran.cell.id: ran for group in done for ran in group}
         return [runs[cell.id] for cell in cells]
 
@@ -93,12 +95,19 @@ class Flow:
         other._checked_as = checked_as
         return other
 
-    def run(self, cell: Cell, probes: Sequence[Check] = (), lock: Locker | None = None) -> Ran:
+    def run(
+        self,
+        cell: Cell,
+        probes: Sequence[Check] = (),
+        lock: Locker | None = None,
+        needs_stack: bool = True,
+    ) -> Ran:
+        """Without `needs_stack`, a cell whose records say it all is not built."""
         for pause in (*_PAUSES, None):
             draft = self.draft(cell)
             try:
                 with self._room_for(cell):
-                    ran = self._run(draft, probes or self.probes, lock)
+                    ran = self._run(draft, probes or self.probes, lock, needs_stack)
             except (Unavailable, OSError) as error:
                 if pause and isinstance(error, Lost):
                     self.progress.step(cell.id, f"trying again. {error}")
@@ -169,7 +178,9 @@ class Flow:
         with site.seat(cell, environment, expected, self.options.share_gpu) as seat:
             yield seat
 
-    def _run(self, draft: Draft, probes: Sequence[Check], lock: Locker | None) -> Ran:
+    def _run(
+        self, draft: Draft, probes: Sequence[Check], lock: Locker | None, needs_stack: bool
+    ) -> Ran:
         cell = draft.cell
         draft.gpu = next(iter(self.workspace.gpus_for(cell)), None)
         if not self.resolve(draft, lock):
@@ -177,7 +188,29 @@ class Flow:
         if not cell.host.reachable:
             why = f"Host {cell.host.name} is for predictions only. No rule excludes it."
             return self._predicted(draft.predicted(why), cell)
-        return self._measure(draft, probes)
+        recalled = None if needs_stack else self._recalled(draft, probes)
+        return recalled or self._measure(draft, probes)
+
+    def _recalled(self, draft: Draft, probes: Sequence[Check]) -> Ran | None:
+        cell = draft.cell
+        runtime = next((r.runtime for r in self.store.records(cell.id) if r.runtime), "")
+        # A project is known only by its wheel, which is built in the stack.
+        if not (runtime and draft.lock) or cell.stack.project:
+            return None
+        identity = self._runtimes.recall(cell.stack, draft.lock, runtime)
+        history = self._history(cell, draft.environment_key(runtime, identity))
+        if history and self._missing(cell, history, probes, self._keys(cell)) is None:
+            return Ran(cell, combine(history), True, draft.lock)
+        return None
+
+    def _history(self, cell: Cell, key: str) -> list[Record]:
+        return [record for record in self.store.records(cell.id) if record.environment == key]
+
+    def _missing(
+        self, cell: Cell, history: Sequence[Record], probes: Sequence[Check], suite: keys.Keys
+    ) -> list[Check] | None:
+        wanted = self.checks.of_cell(self._checked_as or cell, probes)
+        return wanted if self.options.rerun else ledger.missing(self.store, history, wanted, suite)
 
     def _room_for(self, cell: Cell) -> AbstractContextManager[None]:
         if not (self._budget and cell.host.reachable):
@@ -197,13 +230,9 @@ class Flow:
             draft.prediction = Finding(Cause.UNRESOLVABLE, str(conflict))
             return self._predicted(draft.predicted(), cell)
 
-        key, suite = draft.environment_key(environment), self._keys(cell)
-        history = [record for record in self.store.records(cell.id) if record.environment == key]
-        wanted = self.checks.of_cell(self._checked_as or cell, probes)
-        missing = (
-            wanted if self.options.rerun else ledger.missing(self.store, history, wanted, suite)
-        )
-        if missing is None:
+        key = draft.environment_key(environment.runtime, environment.identity)
+        history, suite = self._history(cell, key), self._keys(cell)
+        if (missing := self._missing(cell, history, probes, suite)) is None:
             return Ran(cell, combine(history), True, draft.lock, environment)
         record = draft.measured(environment, key, self._observe(draft, missing, environment), suite)
         return Ran(cell, ledger.keep(self.store, record, history), False, draft.lock, environment)

@@ -18,7 +18,7 @@ from gpumatrix.diagnosis.logs import fold
 from gpumatrix.disk import usage
 from gpumatrix.engine import LABEL, REPOSITORY, Engine, doing
 from gpumatrix.errors import Unavailable
-from gpumatrix.languages.base import BaseImage, Contents, Installation, Step
+from gpumatrix.languages.base import BaseImage, Contents, Installation, Recipe, Step
 from gpumatrix.matrix.model import Stack
 
 _LAYERS_AT_ONCE = 4  # Even on two cores: the engine spends much of a load waiting for the disk.
@@ -32,6 +32,14 @@ class BuiltImage:
     dockerfile: Path | None = None
 
 
+@dataclass(frozen=True)
+class _Plan:
+    base: Image
+    bottom: str  # The foundation's tag.
+    foundation: Step
+    recipe: Recipe
+
+
 class Builder:
     """For one run on one engine. What many stacks have in common is looked up once."""
 
@@ -40,6 +48,7 @@ class Builder:
         self._slots = threading.Semaphore(_LAYERS_AT_ONCE)
         self._base = threads.once(engine.image)
         self._ask = threads.once(self._answer)
+        self._last_id = threads.once(self._present_or_evicted)
         self._foundation_ids: dict[str, str] = {}
 
     def existing(self, stack: Stack) -> BuiltImage:
@@ -48,7 +57,34 @@ class Builder:
             raise Unavailable(f"The image {stack.image} has no {language.name} on its PATH.")
         return BuiltImage(stack.image, str(image.id), found)
 
+    def recall(self, contents: Contents) -> str | None:
+        """The id of the stack's image, or the id that it had when it was evicted."""
+        plan = self._plan(contents)
+        if not (foundation := self._last_id(plan.bottom)):
+            return None
+        return self._last_id(_tags(foundation, plan.recipe.steps, contents.stack.framework)[-1])
+
     def build(self, contents: Contents) -> BuiltImage:
+        plan = self._plan(contents)
+        bottom, steps = plan.bottom, plan.recipe.steps
+        usage.hold(bottom)
+        if bottom not in self._foundation_ids:
+            self._foundation_ids[bottom] = str(self._ensure(bottom, plan.base, plan.foundation).id)
+
+        # From here, tags follow from content alone; apt's result is only known by its id.
+        tags = _tags(self._foundation_ids[bottom], steps, contents.stack.framework)
+        for tag in (*reversed(tags), bottom):  # A layer is never older than one above it.
+            usage.hold(tag)
+        if not (image := self._engine.find_image(tags[-1])):
+            image = self._stacked(self._ensure(bottom, plan.base, plan.foundation), tags, steps)
+
+        dockerfile = storage.cache("dockerfiles") / f"{tags[-1].partition(':')[2]}.Dockerfile"
+        if not dockerfile.exists():
+            text = "".join(step.dockerfile for step in (plan.foundation, *steps))
+            storage.write_atomically(dockerfile, text)
+        return BuiltImage(tags[-1], str(image.id), plan.recipe.installation, dockerfile)
+
+    def _plan(self, contents: Contents) -> _Plan:
         stack = contents.stack
         base = self._base(stack.base)
         user = base.attrs["Config"].get("User") or ""
@@ -59,23 +95,11 @@ class Builder:
         recipe = added_to_recipe(recipe, contents, variables.get("LD_LIBRARY_PATH", ""))
         foundation = _with_system(stack, user, recipe.foundation)
         key = storage.digest(base.id, foundation.dockerfile, foundation.key)
-        bottom = f"{REPOSITORY}:layer-foundation-{key}"
-        usage.hold(bottom)
-        if bottom not in self._foundation_ids:
-            self._foundation_ids[bottom] = str(self._ensure(bottom, base, foundation).id)
+        return _Plan(base, f"{REPOSITORY}:layer-foundation-{key}", foundation, recipe)
 
-        # From here, tags follow from content alone; apt's result is only known by its id.
-        tags = _tags(self._foundation_ids[bottom], recipe.steps, stack.framework)
-        for tag in (*reversed(tags), bottom):  # A layer is never older than one above it.
-            usage.hold(tag)
-        if not (image := self._engine.find_image(tags[-1])):
-            image = self._stacked(self._ensure(bottom, base, foundation), tags, recipe.steps)
-
-        dockerfile = storage.cache("dockerfiles") / f"{tags[-1].partition(':')[2]}.Dockerfile"
-        if not dockerfile.exists():
-            text = "".join(step.dockerfile for step in (foundation, *recipe.steps))
-            storage.write_atomically(dockerfile, text)
-        return BuiltImage(tags[-1], str(image.id), recipe.installation, dockerfile)
+    def _present_or_evicted(self, tag: str) -> str | None:
+        image = self._engine.find_image(tag)
+        return str(image.id) if image else usage.evicted_id(tag)
 
     def _answer(self, image: str, *command: str) -> str:
         file = storage.cache("images") / storage.digest(image, command)

@@ -116,9 +116,9 @@ class Budget:
             self._scanned = {key: sizes for key, sizes in self._scanned.items() if key[0] != thing}
             # Out of its place first, so that a kill leaves nothing that looks complete.
             shutil.rmtree(thing.rename(storage.scratch_path()), ignore_errors=True)
-        elif engine := self._engine():
-            with doing(f"remove {thing}"):
-                engine.client.api.remove_image(thing)
+        elif (engine := self._engine()) and (image := engine.find_image(thing)):
+            usage.note_eviction(thing, str(image.id))
+            engine.remove_image(thing)
 
 
 def _files(folder: Path) -> Iterator[tuple[int, int]]:

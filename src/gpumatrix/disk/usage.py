@@ -76,6 +76,17 @@ def noted_size(tag: str) -> int:
     return 0
 
 
+def note_eviction(tag: str, image_id: str) -> None:
+    """Records name an image by its id, and they outlive it."""
+    storage.write_atomically(_file(f"evicted {tag}"), image_id)
+
+
+def evicted_id(tag: str) -> str | None:
+    with suppress(OSError):
+        return _file(f"evicted {tag}").read_text()
+    return None
+
+
 def last_used(thing: Thing) -> int:
     with suppress(OSError):
         return _file(thing).stat().st_mtime_ns

@@ -82,8 +82,12 @@ class Language(ABC):
         """It is asked for on every run, so the work belongs in the steps."""
 
     @abstractmethod
+    def folder_of(self, contents: Contents) -> Path:
+        """A place in the cache, whose name changes whenever what is installed there would."""
+
+    @abstractmethod
     def install(self, contents: Contents) -> Installation:
-        """Into the cache, once. The name of its prefix changes whenever its contents do."""
+        """Into that folder, once."""
 
     @abstractmethod
     def in_image(self, ask: Ask) -> Installation | None:

@@ -47,13 +47,13 @@ class Draft:
     def device(self) -> Device:
         return Device.GPU if self.gpu else Device.CPU
 
-    def environment_key(self, environment: Environment) -> str:
+    def environment_key(self, runtime: str, identity: str | None) -> str:
         stack, machine = self.cell.stack, self.machine
         # What can change unseen gets a key of its own each time, and so is never reused.
-        contents = environment.identity or datetime.now(UTC)
+        contents = identity or datetime.now(UTC)
         locked = self.lock and self.lock.digest
         hardware = [machine.kind, stack.gpus, stack.compat]
-        return storage.digest(environment.runtime, contents, locked, stack.env, hardware)
+        return storage.digest(runtime, contents, locked, stack.env, hardware)
 
     def predicted(self, why_not_run: str = "") -> Record:
         failure = Finding(Cause.NONE, why_not_run) if why_not_run else None

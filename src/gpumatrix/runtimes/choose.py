@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 
 from gpumatrix.engine import Engine
@@ -32,6 +33,16 @@ class Runtimes:
             return docker.existing(stack)
         contents = self.contents(stack, lock, own)
         return docker.built(contents) if isinstance(docker, Docker) else Venv(contents)
+
+    def recall(self, stack: Stack, lock: Lock, runtime: str) -> str | None:
+        """The stack's identity with nothing built, if it would run in that runtime again."""
+        docker, contents = self.docker(), self.contents(stack, lock, None)
+        with suppress(Unavailable):  # Building it will say what is wrong.
+            if isinstance(docker, Docker):
+                return None if runtime == Venv.runtime else docker.recall(contents)
+            if runtime == Venv.runtime and self.choice != RuntimeChoice.DOCKER:
+                return Venv.identity_of(contents)
+        return None
 
     def contents(self, stack: Stack, lock: Lock, own: OwnWheel | None) -> Contents:
         return Contents(stack, lock, self._matrix.wheels, own)

@@ -38,6 +38,9 @@ class Docker:
         environment.own_wheel = contents.own
         return environment
 
+    def recall(self, contents: Contents) -> str | None:
+        return self._builder.recall(contents)
+
     def existing(self, stack: Stack) -> "ImageEnvironment":
         return ImageEnvironment(self, stack, self._builder.existing(stack))
 

@@ -55,14 +55,19 @@ class Venv(ProcessEnvironment):
 
     def __init__(self, contents: Contents) -> None:
         stack = contents.stack
+        self.identity = self.identity_of(contents)
+        installation = languages.of(stack.framework).install(contents)
+        super().__init__(stack, added_to_venv(installation, contents))
+        self.name, self.own_wheel = self.installation.prefix, contents.own
+
+    @staticmethod
+    def identity_of(contents: Contents) -> str:
+        stack = contents.stack
         has_own_base = stack.base_template != FRAMEWORKS[stack.framework].default_base
         if stack.system_packages or (stack.libraries == "system" and has_own_base):
             what = "`system_packages`" if stack.system_packages else f"CUDA from {stack.base}"
             raise Unavailable(f"The stack needs {what}, which a venv cannot give; use Docker.")
-        installation = languages.of(stack.framework).install(contents)
-        super().__init__(stack, added_to_venv(installation, contents))
-        self.name, self.own_wheel = self.installation.prefix, contents.own
-        self.identity = Path(self.name).name
+        return languages.of(stack.framework).folder_of(contents).name
 
     def process_variables(self, gpus: Sequence[Gpu], home: Path) -> dict[str, str]:
         env = {

@@ -35,6 +35,9 @@ class Julia(Language):
     def recipe(self, contents: Contents, base: BaseImage) -> Recipe:
         return layers.recipe(contents, base)
 
+    def folder_of(self, contents: Contents) -> Path:
+        return venv.folder_of(contents)
+
     def install(self, contents: Contents) -> Installation:
         return venv.build(contents)
 

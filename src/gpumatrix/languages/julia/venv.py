@@ -15,12 +15,18 @@ from gpumatrix.languages.julia.pkg import SCRIPTS
 _PATIENCE = 3 * 3600
 
 
-def build(contents: Contents) -> Installation:
-    stack, lock, files = contents.stack, project.manifest_of(contents), project.files(contents)
+def folder_of(contents: Contents) -> Path:
+    stack, lock = contents.stack, project.manifest_of(contents)
     julia = interpreters.on_this_machine(stack.julia)
     # A Julia that is upgraded in place is another build.
-    identity = files, lock.digest, julia, os.stat(julia.executable).st_mtime_ns
-    folder = storage.cache("venvs") / f"{stack.framework}-{storage.digest(*identity)}"
+    identity = project.files(contents), lock.digest, julia, os.stat(julia.executable).st_mtime_ns
+    return storage.cache("venvs") / f"{stack.framework}-{storage.digest(*identity)}"
+
+
+def build(contents: Contents) -> Installation:
+    folder = folder_of(contents)
+    lock, files = project.manifest_of(contents), project.files(contents)
+    julia = interpreters.on_this_machine(contents.stack.julia)
     depots = str(folder / "depot"), julia.own_depot
     variables = project.variables(lock, str(folder / "project"), depots)
 

@@ -13,8 +13,17 @@ from gpumatrix.languages.python import interpreters, layers, wheels
 from gpumatrix.lock import uv
 
 
-def build(contents: Contents) -> Installation:
+def folder_of(contents: Contents) -> Path:
     stack, own = contents.stack, contents.own
+    python = interpreters.on_this_machine(stack.python)
+    # An interpreter that is upgraded in place is another Python build.
+    status = python.stat()
+    identity = contents.lock.digest, python, status.st_size, status.st_mtime_ns, own and own.pin
+    return storage.cache("venvs") / f"{stack.framework}-{storage.digest(*identity)}"
+
+
+def build(contents: Contents) -> Installation:
+    stack, folder = contents.stack, folder_of(contents)
     python = interpreters.on_this_machine(stack.python)
 
     def fill(folder: Path) -> None:
@@ -31,10 +40,6 @@ def build(contents: Contents) -> Installation:
         for member in members:
             _put(member, folder / member.name)
 
-    # An interpreter that is upgraded in place is another Python build.
-    status = python.stat()
-    identity = contents.lock.digest, python, status.st_size, status.st_mtime_ns, own and own.pin
-    folder = storage.cache("venvs") / f"{stack.framework}-{storage.digest(*identity)}"
     usage.hold(folder)
     storage.make_once(folder, fill)
     site_packages = str(folder / f"lib/python{stack.python}/site-packages")
