@@ -6,7 +6,7 @@ from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 
-from gpumatrix import languages, probes, storage
+from gpumatrix import languages, probes, storage, threads
 from gpumatrix.outcomes import Tier
 from gpumatrix.probes import suite
 from gpumatrix.probes.model import Probe
@@ -56,7 +56,7 @@ def result_key(framework: str, probe: Probe) -> str:
     return storage.digest(arrays_key(probe), how, judged, adapter_key(framework), length=8)
 
 
-@cache
+@threads.once  # Every cell's thread asks at the same moment.
 def result_keys(framework: str) -> Keys:
     probes = suite.all_probes()
     return {t: {p.id: result_key(framework, p) for p in probes if p.tier == t} for t in Tier}
