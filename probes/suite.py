@@ -2,12 +2,12 @@
 
 import importlib
 import pkgutil
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from typing import Protocol, TypeVar
 
-from gpumatrix.errors import BadInput, suggest
-from gpumatrix.outcomes import ESSENTIAL_FAMILIES, Tier, matches
+from gpumatrix.errors import BadInput
+from gpumatrix.outcomes import ESSENTIAL_FAMILIES, Tier, matches, require_matches
 from gpumatrix.probes import cases
 from gpumatrix.probes.model import Probe
 
@@ -36,21 +36,11 @@ def all_probes() -> tuple[Probe, ...]:
 def choose(among: Sequence[Item], tier: Tier, patterns: Sequence[str]) -> list[Item]:
     in_tier = [probe for probe in among if tier.includes(probe.tier)]
     for pattern in patterns:
-        if any(matches(probe.id, pattern) for probe in in_tier):
-            continue
-        if higher := [probe.tier for probe in among if matches(probe.id, pattern)]:
-            raise BadInput(f"--probe {pattern}: these probes need --tier {higher[0]}")
-        raise no_match(pattern, [probe.id for probe in among])
+        require_matches([pattern], [probe.id for probe in among])
+        tiers = [probe.tier for probe in among if matches(probe.id, pattern)]
+        if not any(map(tier.includes, tiers)):
+            raise BadInput(f"--probe {pattern}: these probes need --tier {tiers[0]}")
     return [p for p in in_tier if not patterns or any(matches(p.id, glob) for glob in patterns)]
-
-
-def no_match(pattern: str, ids: Iterable[str]) -> BadInput:
-    exact = "/" in pattern and "*" not in pattern
-    names = {probe if exact else probe.partition("/")[0] for probe in ids}
-    advice = suggest(pattern.removesuffix("/*"), sorted(names))
-    if len(advice) > 400:
-        advice = "`gpumatrix probes` lists them"
-    return BadInput(f"--probe {pattern}: no probe matches; {advice}")
 
 
 def select(tier: Tier, patterns: Sequence[str] = ()) -> list[Probe]:

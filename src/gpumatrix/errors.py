@@ -33,6 +33,9 @@ class Lost(Unavailable):
     """A connection broke, or a job was taken away. The cell is tried again, a few times."""
 
 
+RETRY_PAUSES = (1, 4)  # Seconds before each further try at what was Lost.
+
+
 def suggest(word: str, valid: Iterable[str]) -> str:
     """The end of a message about `word`: the nearest valid name, or else all of them."""
     names = list(valid)

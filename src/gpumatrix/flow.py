@@ -15,7 +15,7 @@ from gpumatrix import threads
 from gpumatrix.checks import Check, Checks
 from gpumatrix.disk import estimate, usage
 from gpumatrix.disk.budget import Budget
-from gpumatrix.errors import Lost, Unavailable
+from gpumatrix.errors import RETRY_PAUSES, Lost, Unavailable
 from gpumatrix.hosts.base import Seat
 from gpumatrix.lock.ensure import ensure_lock
 from gpumatrix.lock.lockfile import Lock
@@ -43,7 +43,6 @@ from gpumatrix.threads import side_by_side
 from gpumatrix.workspace import Workspace
 
 _WORKERS = 16  # For each host. Most wait: for a download, a layer or a GPU.
-_PAUSES = (1, 4)  # Seconds before each further try.
 
 Locker = Callable[[], Lock]  # Gives a lock in place of the stack's own.
 
@@ -103,7 +102,7 @@ class Flow:
         needs_stack: bool = True,
     ) -> Ran:
         """Without `needs_stack`, a cell whose records say it all is not built."""
-        for pause in (*_PAUSES, None):
+        for pause in (*RETRY_PAUSES, None):
             draft = self.draft(cell)
             try:
                 with self._room_for(cell):

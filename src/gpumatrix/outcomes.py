@@ -1,8 +1,11 @@
 """The words that records, tables and JSON output are written in."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from enum import StrEnum
 from fnmatch import fnmatchcase
+
+from gpumatrix.errors import BadInput, suggest
 
 # No framework lacks these probe families, so a cell cannot pass without them.
 ESSENTIAL_FAMILIES = ("transfer", "elementwise", "matmul")
@@ -12,6 +15,18 @@ COMMAND_FAMILY = "command"
 def matches(probe_id: str, pattern: str) -> bool:
     """A glob over ids. A family's name stands for its probes, and a command's for its tests."""
     return fnmatchcase(probe_id, pattern) or f"{probe_id}/".startswith(f"{pattern}/")
+
+
+def require_matches(patterns: Iterable[str], ids: Collection[str]) -> None:
+    """Records that are all predictions name no probe, so with no `ids` any pattern will do."""
+    for pattern in patterns:
+        if ids and not any(matches(probe, pattern) for probe in ids):
+            exact = "/" in pattern and "*" not in pattern
+            names = {probe if exact else probe.partition("/")[0] for probe in ids}
+            advice = suggest(pattern.removesuffix("/*"), sorted(names))
+            if len(advice) > 400:
+                advice = "`gpumatrix probes` lists them"
+            raise BadInput(f"--probe {pattern}: no probe matches; {advice}")
 
 
 class Tier(StrEnum):

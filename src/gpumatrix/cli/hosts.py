@@ -21,11 +21,9 @@ def hosts(
 ) -> None:
     """Show each host's GPUs, driver and readiness. For a cluster, list all that it has."""
     from gpumatrix.hosts import survey
-    from gpumatrix.matrix.load import load_matrix
-    from gpumatrix.matrix.model import Host, Matrix
+    from gpumatrix.matrix.model import Host
 
-    has_file = matrix != shared.MATRIX or matrix.exists()
-    loaded = load_matrix(matrix) if has_file else Matrix(matrix.parent, ())
+    loaded = shared.matrix_or_empty(matrix)
     known = {host.name: host for host in loaded.hosts or [Host()]}
     for name in names or ():
         if name not in known:

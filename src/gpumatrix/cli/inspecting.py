@@ -49,11 +49,8 @@ def probes(
     from tabulate import tabulate
 
     from gpumatrix.checks import Checks
-    from gpumatrix.matrix.load import load_matrix
-    from gpumatrix.matrix.model import Matrix
 
-    has_file = matrix != shared.MATRIX or matrix.exists()
-    checks = Checks(load_matrix(matrix) if has_file else Matrix(matrix.parent, ()))
+    checks = Checks(shared.matrix_or_empty(matrix))
     listed = [
         {
             "id": check.id,

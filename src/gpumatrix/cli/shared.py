@@ -67,6 +67,18 @@ def results_folder(matrix: Path, results: Path | None) -> Path:
     return results or matrix.parent / "results"
 
 
+def lacks_default(matrix: Path) -> bool:
+    """A file that the user named must exist; only the default one may be absent."""
+    return matrix == MATRIX and not matrix.exists()
+
+
+def matrix_or_empty(matrix: Path) -> "Matrix":
+    from gpumatrix.matrix.load import load_matrix
+    from gpumatrix.matrix.model import Matrix
+
+    return Matrix(matrix.parent, ()) if lacks_default(matrix) else load_matrix(matrix)
+
+
 def workspace_of(
     loaded: "Matrix", file: Path, results: Path | None, locks: Path | None
 ) -> "Workspace":
@@ -96,15 +108,14 @@ def of_probes(found: list["Outcome"], patterns: list[str] | None) -> list["Outco
     """The outcomes, judged by these probes alone."""
     from dataclasses import replace
 
-    from gpumatrix.outcomes import matches
-    from gpumatrix.probes.suite import no_match
+    from gpumatrix.outcomes import require_matches
 
+    if not patterns:
+        return found
     known = {probe for o in found for tier in o.record.suite.values() for probe in tier}
     known |= {probe.id for outcome in found for probe in outcome.probes}
-    for pattern in patterns or []:
-        if known and not any(matches(probe, pattern) for probe in known):
-            raise no_match(pattern, known)
-    return [replace(outcome, patterns=tuple(patterns)) for outcome in found] if patterns else found
+    require_matches(patterns, known)
+    return [replace(outcome, patterns=tuple(patterns)) for outcome in found]
 
 
 def recorded_outcomes(only: list[str] | None, folder: Path, *others: Path) -> list["Outcome"]:

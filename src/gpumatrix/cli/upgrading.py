@@ -68,7 +68,7 @@ def check(
 
     if bool(to or to_file) == bool(against) or (against and (old_file or both)):
         raise BadInput("Give --to AXIS=VALUE or --to-file FILE, or else --against REVISION alone.")
-    if old_file and matrix == shared.MATRIX and not matrix.exists():
+    if old_file and shared.lacks_default(matrix):
         workspace = shared.workspace_of(Matrix(Path.cwd(), ()), matrix, results, locks)
         cells = files.cells_of(old_file, workspace.matrix, extra or [], group or [])
         cells = selectors.select(cells, only or [])

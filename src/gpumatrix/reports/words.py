@@ -33,17 +33,12 @@ RUNTIMES = {
     "venv": "venvs",
     "interpreter": "existing environments",
     "apptainer": "Apptainer",
-    "kubernetes": "Kubernetes",
 }
 STALE = ("†", "measured long before the newest results, or with an older release of the project")
 
 
 def scope(patterns: Sequence[str]) -> str:
     return f"Judged by these probes alone: {', '.join(patterns)}." if patterns else ""
-
-
-def failed_families(outcome: Outcome) -> list[str]:
-    return sorted({probe.family for probe in outcome.failed})
 
 
 def counts(outcome: Outcome) -> str:

@@ -16,7 +16,7 @@ from gpumatrix import storage
 from gpumatrix.errors import BadInput
 from gpumatrix.matrix import selectors
 from gpumatrix.matrix.model import slug
-from gpumatrix.outcomes import Tier, matches
+from gpumatrix.outcomes import Tier, require_matches
 from gpumatrix.records.model import Record, newest_first
 from gpumatrix.records.outcome import Outcome, outcomes
 from gpumatrix.records.store import Store
@@ -104,13 +104,7 @@ def read(results: Path, only: Sequence[str], patterns: Sequence[str]) -> list[En
     entries = [entry for batch in batches for entry in batch.entries]
     if not entries:
         raise BadInput(f"{results} holds no records; `gpumatrix run` writes them.")
-    known = {probe for batch in batches for probe in batch.probes}
-    for pattern in patterns:
-        if known and not any(matches(probe, pattern) for probe in known):
-            from gpumatrix.probes.suite import no_match
-
-            raise no_match(pattern, known)
-
+    require_matches(patterns, {probe for batch in batches for probe in batch.probes})
     entries.sort(key=lambda entry: entry.page)
     cells = with_staleness([entry.cell for entry in entries])
     chosen = set(map(id, selectors.select(cells, only)))

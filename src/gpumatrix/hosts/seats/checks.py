@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TypeVar
 
 from gpumatrix import knowledge
-from gpumatrix.errors import Lost, Unavailable
+from gpumatrix.errors import RETRY_PAUSES, Lost, Unavailable
 from gpumatrix.gpus import Gpu
 from gpumatrix.machines import Machine
 
@@ -15,7 +15,7 @@ Found = TypeVar("Found")
 
 def retried(ask: Callable[[], Found]) -> Found:
     """For what a run asks only once, and all of a host's cells depend on."""
-    for pause in (1, 4):
+    for pause in RETRY_PAUSES:
         with suppress(Lost):
             return ask()
         time.sleep(pause)

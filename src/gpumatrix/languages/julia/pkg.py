@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -46,10 +45,10 @@ class Pkg:
 
     @contextmanager
     def project(self, files: Mapping[str, str]) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory(dir=storage.cache("tmp")) as name:
+        with storage.scratch_folder() as folder:
             for file, text in files.items():
-                Path(name, file).write_text(text, "utf-8")
-            yield Path(name)
+                (folder / file).write_text(text, "utf-8")
+            yield folder
 
     def run(self, script: str, project: Path, *arguments: str) -> list[list[str]]:
         """The lines that the script answers with, by their fields."""
