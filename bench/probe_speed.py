@@ -1,5 +1,6 @@
-"""Times one cell's tiers against the obvious alternatives. Takes --matrix, --only, --share-gpu."""
+"""Times one cell's tiers against a bare start of torch, and against a process for each probe."""
 
+import argparse
 import random
 import statistics
 import sys
@@ -14,45 +15,53 @@ import torch
 device = "cuda" if torch.cuda.is_available() else "cpu"
 torch.nn.Conv2d(3, 8, 3).to(device)(torch.ones(1, 3, 9, 9, device=device)).sum().item()
 """
+# Runs inside the cell, so that none of gpumatrix's own time counts for the bare start.
+STOPWATCH = """
+import subprocess, sys, time
+started = time.perf_counter()
+subprocess.run([sys.executable, "-c", sys.argv[1]], check=True)
+print(time.perf_counter() - started)
+"""
 
 
-def main(options: list[str], results: str) -> None:
-    def gpumatrix(*arguments: str) -> tuple[float, dict]:
-        fixed = ["--runtime=venv", f"--results={results}", "--json"]
-        own = [o for o in options if arguments[0] == "run" or o != "--share-gpu"]
-        done = timing.gpumatrix(*arguments, *fixed, *own)
-        if len(done.cells) != 1:
-            sys.exit("Select one cell with --only.")
-        return done.seconds, done.cells[0]
+def main(selection: list[str], results: str) -> None:
+    def run(*options: str) -> timing.Timed:
+        return timing.gpumatrix("run", *selection, f"--results={results}", "--json", *options)
 
-    python = gpumatrix("build")[1]["venv"] + "/bin/python"
-    gpumatrix("run")  # Warms the references and the bytecode.
-    core = min(gpumatrix("run", "--rerun", "--tier=core")[0] for _ in range(3))
-    full, cell = gpumatrix("run", "--rerun")
-    ran = [probe["id"] for probe in cell["probes"] if probe["device"]]
-    sample = random.Random(0).sample(ran, SAMPLED_PROBES)
-    apart = len(ran) * statistics.mean(
-        gpumatrix("run", "--rerun", f"--probe={p}")[0] for p in sample
-    )
+    def bare_start() -> float:
+        done = timing.gpumatrix("shell", *selection, "--", "python", "-c", STOPWATCH, BARE_TORCH)
+        return float(done.output.split()[-1])
+
+    if len(timing.gpumatrix("build", *selection, "--json").cells) != 1:
+        sys.exit("Select one cell with --only.")
+    (cell,) = run().cells  # Warms the references, and a venv's bytecode.
+    if not (ran := [probe["id"] for probe in cell["probes"] if probe["device"]]):
+        sys.exit(f"No probe ran. {cell['reason']}")
+
+    core = min(run("--rerun", "--tier=core").seconds for _ in range(3))
+    bare = min(bare_start() for _ in range(3)) if cell["framework"] == "torch" else None
+    full = run("--rerun").seconds
+    sample = random.Random(0).sample(ran, min(SAMPLED_PROBES, len(ran)))
+    overhead = run().seconds  # gpumatrix's own start is no part of a process for each probe.
+    each = statistics.mean(run("--rerun", f"--probe={p}").seconds for p in sample) - overhead
 
     rows = [
         ["core tier", core, ""],
         [f"full tier, {len(ran)} probes", full, ""],
-        [
-            "a process for each probe, from a sample",
-            apart,
-            f"{apart / full:.1f} times the full tier",
-        ],
+        ["a process for each", each * len(ran), f"{each * len(ran) / full:.1f} times full"],
     ]
-    if cell["framework"] == "torch":
-        bare = min(timing.timed(python, "-c", BARE_TORCH).seconds for _ in range(3))
-        rows.append(
-            ["import torch, one convolution", bare, f"core takes {core / bare:.1f} times this"]
-        )
-    print(f"{cell['framework']} {cell['version']} on {cell['gpu'] or 'the CPU'}")
+    if bare:
+        rows.append(["import torch, one convolution", bare, f"core is {core / bare:.2f} times it"])
+    where = cell["gpu"] or "the CPU"
+    print(f"{cell['framework']} {cell['version']} on {where}, {cell['runtime']}: {cell['verdict']}")
     print(tabulate(rows, ["", "seconds", ""], floatfmt=".1f"))
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--matrix", default="matrix.yaml")
+    parser.add_argument("--only", required=True, help="Selects one cell.")
+    parser.add_argument("--runtime", choices=["docker", "venv"], default="venv")
+    chosen = vars(parser.parse_args())
     with tempfile.TemporaryDirectory() as folder:
-        main(sys.argv[1:], folder)
+        main([f"--{name}={value}" for name, value in chosen.items()], folder)
