@@ -30,6 +30,13 @@ def test_the_tier_passes(project, stack, tier, passes):
     assert all(0 <= probe["error"] <= probe["tolerance"] for probe in measured)
 
 
+def test_torchs_core_tier_does_without_sympy_whose_import_outlasts_the_probes(project):
+    stub = project.write("raise ImportError('SymPy was imported')", "stubs/sympy.py")
+    project.write(f"stacks: [{TORCH[:-1]}, env: {{PYTHONPATH: {stub.parent}}}}}]")
+    (cell,) = project.cells("run", "--runtime=venv", "--tier=core")
+    assert (failures(cell), cell["verdict"]) == ({}, "cpu-only")
+
+
 def in_float64(probe):
     inputs = {
         name: replace(spec, dtype="") if "float" in spec.dtype else spec

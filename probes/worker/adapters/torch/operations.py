@@ -31,7 +31,9 @@ class Operations:
     ) -> tuple[dict[str, Tensor], dict[str, Tensor]]:
         leaves = {name: tensor.detach().requires_grad_() for name, tensor in varied.items()}
         outputs = call(leaves)
-        gradients = torch.autograd.grad(outputs["y"], list(leaves.values()), dy)
+        # Given `dy` itself, torch would import SymPy, which takes longer than the core probes.
+        loss = outputs["y"] if dy is None else (outputs["y"] * dy).sum()
+        gradients = torch.autograd.grad(loss, list(leaves.values()))
         return {name: t.detach() for name, t in outputs.items()}, dict(zip(leaves, gradients))
 
     def transfer(self, x: Tensor) -> Tensor:
