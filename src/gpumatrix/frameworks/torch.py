@@ -22,6 +22,7 @@ class Torch(Framework):
     packages = "torch"
     pins_cudnn = True
     builds_per_cuda_minor = True
+    lanes = 4
 
     def origins(self, stack: Stack) -> Iterator[Origin]:
         yield Origin("torch")
