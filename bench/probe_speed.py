@@ -35,13 +35,15 @@ def main(selection: list[str], results: str) -> None:
     if len(timing.gpumatrix("build", *selection, "--json").cells) != 1:
         sys.exit("Select one cell with --only.")
     (cell,) = run().cells  # Warms the references, and a venv's bytecode.
-    if not (ran := [probe["id"] for probe in cell["probes"] if probe["device"]]):
-        sys.exit(f"No probe ran. {cell['reason']}")
+    ran = [probe for probe in cell["probes"] if probe["device"]]
+    # One that fails is run twice, and would inflate the baseline.
+    if not (passed := [probe["id"] for probe in ran if probe["status"] == "pass"]):
+        sys.exit(f"No probe passed. {cell['reason']}")
 
     core = min(run("--rerun", "--tier=core").seconds for _ in range(3))
     bare = min(bare_start() for _ in range(3)) if cell["framework"] == "torch" else None
     full = run("--rerun").seconds
-    sample = random.Random(0).sample(ran, min(SAMPLED_PROBES, len(ran)))
+    sample = random.Random(0).sample(passed, min(SAMPLED_PROBES, len(passed)))
     overhead = run().seconds  # gpumatrix's own start is no part of a process for each probe.
     each = statistics.mean(run("--rerun", f"--probe={p}").seconds for p in sample) - overhead
 
