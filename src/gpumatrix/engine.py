@@ -1,6 +1,6 @@
 """The connection to a Docker engine, and the containers that gpumatrix owns on it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -32,6 +32,11 @@ def doing(what: str) -> Iterator[None]:
         raise Unavailable(f"Docker could not {what}: {' '.join(str(said).split())}") from error
 
 
+def variables_of(image: Image) -> dict[str, str]:
+    entries = (entry.partition("=") for entry in image.attrs["Config"].get("Env") or [])
+    return {name: value for name, _, value in entries}
+
+
 class Engine:
     def __init__(self, connect: Callable[..., docker.DockerClient] = docker.from_env) -> None:
         with doing("be reached"):
@@ -49,6 +54,14 @@ class Engine:
             return found
         with doing(f"pull {name}"):
             return self.client.images.pull(name)
+
+    def load(self, archive: Iterable[bytes]) -> str:
+        """The engine's complaint about an image archive; empty if it took it."""
+        try:
+            events = list(self.client.api.load_image(archive, quiet=True) or ())  # type: ignore[no-untyped-call]
+        except docker.errors.APIError as error:
+            return str(error.explanation or error).strip()
+        return next((str(event["error"]).strip() for event in events if "error" in event), "")
 
     @contextmanager
     def container(self, image: str, command: Sequence[str], **options: Any) -> Iterator[Container]:

@@ -7,7 +7,6 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import docker.errors
 from docker.models.images import Image
 
 from gpumatrix import archive, languages, storage, threads
@@ -16,7 +15,7 @@ from gpumatrix.build.text import rendered
 from gpumatrix.compat.files import added_to_recipe
 from gpumatrix.diagnosis.logs import fold
 from gpumatrix.disk import usage
-from gpumatrix.engine import LABEL, REPOSITORY, Engine, doing
+from gpumatrix.engine import LABEL, REPOSITORY, Engine, doing, variables_of
 from gpumatrix.errors import Unavailable
 from gpumatrix.languages.base import BaseImage, Contents, Installation, Recipe, Step
 from gpumatrix.matrix.model import Stack
@@ -91,8 +90,7 @@ class Builder:
         recipe = languages.of(stack.framework).recipe(
             contents, BaseImage(user, lambda command: self._ask(base.id, *command))
         )
-        variables = dict(item.split("=", 1) for item in base.attrs["Config"].get("Env") or [])
-        recipe = added_to_recipe(recipe, contents, variables.get("LD_LIBRARY_PATH", ""))
+        recipe = added_to_recipe(recipe, contents, variables_of(base).get("LD_LIBRARY_PATH", ""))
         foundation = _with_system(stack, user, recipe.foundation)
         key = storage.digest(base.id, foundation.dockerfile, foundation.key)
         return _Plan(base, f"{REPOSITORY}:layer-foundation-{key}", foundation, recipe)
@@ -144,16 +142,11 @@ class Builder:
         return "containerd" not in str(info.get("DriverStatus")) and "BuildahVersion" not in info
 
     def _load(self, tag: str, parent: Image, step: Step, members: Sequence[archive.Member]) -> bool:
-        try:
-            stream = loading.image_stream(parent, step, members, tag)
-            events = list(self._engine.client.api.load_image(stream, quiet=True) or ())  # type: ignore[no-untyped-call]
-            said = next((str(event["error"]) for event in events if "error" in event), "")
-        except docker.errors.APIError as error:
-            said = str(error.explanation)
+        said = self._engine.load(loading.image_stream(parent, step, members, tag))
         if "present-" in said:
             self._can_load = False
         elif said:
-            raise Unavailable(f"The image did not build: {said.strip()}")
+            raise Unavailable(f"The image did not build: {said}")
         return not said
 
     def _run_builder(

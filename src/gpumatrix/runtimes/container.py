@@ -13,7 +13,7 @@ from docker.models.containers import Container
 
 from gpumatrix import archive
 from gpumatrix.build.image import Builder, BuiltImage
-from gpumatrix.engine import Engine, doing
+from gpumatrix.engine import Engine, doing, variables_of
 from gpumatrix.errors import Lost, Unavailable
 from gpumatrix.gpus import Gpu
 from gpumatrix.languages.base import Contents
@@ -61,9 +61,7 @@ class Docker:
             if "device_requests" in options:
                 env["NVIDIA_VISIBLE_DEVICES"] = visible(gpus)
             if grant.library_folder:
-                config = self.engine.image(image).attrs["Config"]
-                own = dict(item.split("=", 1) for item in config["Env"] or [])
-                path = (own | env).get("LD_LIBRARY_PATH", "")
+                path = (variables_of(self.engine.image(image)) | env).get("LD_LIBRARY_PATH", "")
                 env["LD_LIBRARY_PATH"] = path_with(path, grant.library_folder)
         return self.engine.container(image, command, environment=env, shm_size="1g", **options)
 

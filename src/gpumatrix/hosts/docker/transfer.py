@@ -6,7 +6,6 @@ import tarfile
 from collections.abc import Iterator
 from pathlib import Path
 
-import docker.errors
 from docker.models.images import Image
 
 from gpumatrix import archive
@@ -47,16 +46,12 @@ def _in_common(layers: list[str], there: Engine) -> int:
 
 def _send(file: Path, name: str, left_out: int, there: Engine) -> None:
     with doing("load an image"):
-        try:
-            events = list(there.client.api.load_image(_stream(file, name, left_out)) or ())  # type: ignore[no-untyped-call]
-        except docker.errors.APIError as error:
-            events = [{"error": error.explanation}]
+        complaint = there.load(_stream(file, name, left_out))
     # containerd's image store and Podman want every layer in the archive.
-    errors = [event["error"] for event in events if "error" in event]
-    if errors and left_out:
+    if complaint and left_out:
         _send(file, name, 0, there)
-    elif errors:
-        raise Unavailable(f"Docker could not load the image: {errors[0]}")
+    elif complaint:
+        raise Unavailable(f"Docker could not load the image: {complaint}")
 
 
 def _stream(file: Path, name: str, left_out: int) -> Iterator[bytes]:
