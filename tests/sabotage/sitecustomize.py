@@ -3,9 +3,11 @@
 import ctypes
 import importlib
 import itertools
+import json
 import os
 import subprocess
 import time
+from pathlib import Path
 
 
 def inputs_changed(**changes):
@@ -45,8 +47,10 @@ def wrong_the_second_time(call, x, calls=itertools.count()):  # noqa: B008
     return outputs_changed(y=lambda y: y * (1 + next(calls) % 2))(call, x)
 
 
-def wrong_only_after_other_probes(call, x):
-    return outputs_changed(y=lambda y: y * (1 if len(PREPARED) == 1 else 2))(call, x)
+def right_only_when_repeated_alone(call, x):
+    # With several workers, it may come first in its process on the first try too.
+    alone = len(PREPARED) == 1 and json.loads(Path("job.json").read_text())["isolate"]
+    return outputs_changed(y=lambda y: y * (1 if alone else 2))(call, x)
 
 
 def flood_and_raise(call, x):
@@ -94,7 +98,7 @@ WAYS = {
     "random/normal-float32": ("wrong", outputs_changed(y=lambda y: y[::2].repeat_interleave(2))),
     "fft/irfft-256-float32": ("wrong", overwrite_input),
     "fft/fft-256-float32": ("wrong", wrong_the_second_time),
-    "scan/long-float32": ("wrong", wrong_only_after_other_probes),
+    "scan/long-float32": ("wrong", right_only_when_repeated_alone),
     "pool/max-2d-float32": ("crashed", lambda call, x: ctypes.string_at(0)),
     "loss/mse-float32": ("crashed", leave_a_child),
     "layernorm/odd-float32": ("timeout", lambda call, x: time.sleep(1000)),
