@@ -81,20 +81,23 @@ def test_bisect_lands_on_the_first_numpy_2_and_resumes(project):
 def test_a_real_slowdown_warns_and_fails_only_when_asked(project):
     project.write(
         """
-        import importlib, time
+        import importlib, itertools, os, time
+        def pause(calls=itertools.count()):
+            # The second call is the first that is timed. Its hiccup must not hide the slowdown.
+            time.sleep(0.05 * (next(calls) == 1) + float(os.environ.get("DELAY", 0)))
         def import_module(name, package=None, original=importlib.import_module):
             module = original(name, package)
             if module.__name__.endswith("adapters.onnxruntime"):
                 plain = module.Operations.scan
-                module.Operations.scan = lambda *a, **k: time.sleep(0.02) or plain(*a, **k)
+                module.Operations.scan = lambda *a, **k: pause() or plain(*a, **k)
             return module
         importlib.import_module = import_module
         """,
         "slow/sitecustomize.py",
     )
-    project.write(f"stacks: [{ONNXRUNTIME}]")
+    project.write(f"stacks: [{ONNXRUNTIME[:-1]}, env: {{PYTHONPATH: {project.folder}/slow}}}}]")
     check = ["check", "--runtime=venv", "--probe=scan/long-float32", "--probe=transfer/copy-int8"]
-    check.append(f"--to=env.PYTHONPATH={project.folder}/slow")
+    check.append("--to=env.DELAY=0.02")
     warned = project.json(*check)
     assert [found["probe"] for found in warned["slowdowns"]] == ["scan/long-float32"]
     assert project.json(*check, "--max-slowdown=2", code=1)["regressions"][0]["after"] == "slower"

@@ -19,6 +19,8 @@ from .task import HostArray, Skipped, Task, Tensor, Unsupported
 _DIRTY_BYTES = (1 << 9, 1 << 12, 1 << 15, 1 << 18, 1 << 20, 1 << 22)
 _WARM_THREADS = 8
 _SECONDS_PER_REPEAT = 0.004  # Slow probes are repeated less.
+_FEWEST_TIMINGS = 3
+_LONGEST_HICCUP = 0.25  # Seconds.
 
 
 def read_tasks(entries: list[dict[str, Any]], folder: Path) -> Iterator[Task]:
@@ -72,7 +74,7 @@ def run(adapter: Adapter, task: Task, repeats: int) -> dict[str, Any]:
             calls.append({name: _encode(adapter.download(t)) for name, t in outputs.items()})
             del outputs
         seconds = [elapsed]
-        while len(seconds) <= repeats and sum(seconds) < repeats * _SECONDS_PER_REPEAT:
+        while _worth_repeating(seconds, repeats):
             seconds.append(_timed(adapter, call, inputs)[1])
         if task.mode.get("threads"):
             last, leaked = churn(adapter, call, inputs, task.mode["threads"])
@@ -90,6 +92,12 @@ def run(adapter: Adapter, task: Task, repeats: int) -> dict[str, Any]:
         "devices": sorted(devices),
         "seconds": min(seconds),  # Whatever else runs can only add time.
     }
+
+
+def _worth_repeating(seconds: list[float], repeats: int) -> bool:
+    # A hiccup of the machine can use up the time, and as a baseline it would hide a slowdown.
+    doubtful = len(seconds) < _FEWEST_TIMINGS and min(seconds) < _LONGEST_HICCUP
+    return len(seconds) <= repeats and (doubtful or sum(seconds) < repeats * _SECONDS_PER_REPEAT)
 
 
 def _timed(adapter: Adapter, call: Call, inputs: dict[str, Tensor]) -> tuple[dict[str, Any], float]:

@@ -3,6 +3,8 @@
 const DIRTY_BYTES = (1 << 9, 1 << 12, 1 << 15, 1 << 18, 1 << 20, 1 << 22)
 const WARM_TASKS = 8
 const SECONDS_PER_REPEAT = 0.004  # Slow probes are repeated less.
+const FEWEST_TIMINGS = 3
+const LONGEST_HICCUP = 0.25  # Seconds.
 
 function attempt(adapter::Adapter, task::Dict, folder::String, repeats::Int)
     try
@@ -49,6 +51,12 @@ function prepare(adapter::Adapter, probe::Probe)
     return in_modes(adapter, probe, isempty(probe.gradients) ? forward : differentiated)
 end
 
+function worth_repeating(seconds::Vector{Float64}, repeats::Int)
+    # A hiccup of the machine can use up the time, and as a baseline it would hide a slowdown.
+    doubtful = length(seconds) < FEWEST_TIMINGS && minimum(seconds) < LONGEST_HICCUP
+    return length(seconds) <= repeats && (doubtful || sum(seconds) < repeats * SECONDS_PER_REPEAT)
+end
+
 "Calls twice on dirty memory, then sees whether the inputs are as they were."
 function run_probe(adapter::Adapter, probe::Probe, repeats::Int)
     check_release(adapter)
@@ -63,7 +71,7 @@ function run_probe(adapter::Adapter, probe::Probe, repeats::Int)
             push!(calls, encoded(adapter, outputs))
             seconds = [elapsed]  # The first call compiles.
         end
-        while length(seconds) <= repeats && sum(seconds) < repeats * SECONDS_PER_REPEAT
+        while worth_repeating(seconds, repeats)
             push!(seconds, timed(adapter, call, inputs)[2])
         end
         if haskey(probe.mode, "threads")
