@@ -20,7 +20,7 @@ STALE_AFTER = timedelta(days=90)
 _OLDER_SUITE = "It was measured with another version of gpumatrix's probes."
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)  # Told apart by identity, so that it can be a key.
 class Summary:
     record: Record
     verdict: Verdict
@@ -132,6 +132,13 @@ def summaries(outcomes: Iterable[Outcome]) -> list[Summary]:
     return with_staleness([summarize(outcome) for outcome in outcomes])
 
 
+def narrowed(cells: Sequence[Summary], only: Sequence[str]) -> dict[int, Summary]:
+    """Those that `only` selects, by their position in `cells`."""
+    cells = with_staleness(cells)  # Judged among them all, so that --only cannot hide it.
+    chosen = set(selectors.select(cells, only))
+    return {position: cell for position, cell in enumerate(cells) if cell in chosen}
+
+
 def selected(
     results: Path, only: Sequence[str], patterns: Sequence[str]
 ) -> list[tuple[Outcome, Summary]]:
@@ -141,6 +148,5 @@ def selected(
         known = {probe for o in found for tier in o.record.suite.values() for probe in tier}
         require_matches(patterns, known | {probe.id for o in found for probe in o.probes})
         found = [replace(outcome, patterns=tuple(patterns)) for outcome in found]
-    cells = summaries(found)  # Staleness is judged among them all, so that --only cannot hide it.
-    chosen = set(map(id, selectors.select(cells, only)))
-    return [pair for pair in zip(found, cells, strict=True) if id(pair[1]) in chosen]
+    chosen = narrowed([summarize(outcome) for outcome in found], only)
+    return [(found[position], cell) for position, cell in chosen.items()]

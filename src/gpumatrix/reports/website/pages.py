@@ -35,7 +35,7 @@ def _default_title(cells: Sequence[Summary]) -> str:
 
 def _templates(entries: Sequence[CellPage], title: str) -> Environment:
     cells = [entry.cell for entry in entries]
-    pages = {id(entry.cell): entry.page for entry in entries}
+    pages = {entry.cell: entry.page for entry in entries}
     templates = Environment(
         loader=FileSystemLoader(_HERE / "templates"),
         autoescape=True,
@@ -44,7 +44,7 @@ def _templates(entries: Sequence[CellPage], title: str) -> Environment:
         lstrip_blocks=True,
         auto_reload=False,
     )
-    templates.filters |= {"page": lambda cell: pages[id(cell)], "slug": slug}
+    templates.filters |= {"page": lambda cell: pages[cell], "slug": slug}
     templates.globals |= {
         "site": title or _default_title(cells),
         "navigation": _NAVIGATION,
@@ -64,7 +64,6 @@ def _overviews(entries: Sequence[CellPage], layout: Layout) -> dict[str, dict[st
     """What each page other than a cell's is filled with."""
     cells = [entry.cell for entry in entries]
     narrowing, counts = filters(cells), Counter(cell.verdict for cell in cells)
-    codes = dict(zip(map(id, cells), narrowing.codes, strict=True))
     shelves, compared = lookup.shelves(cells), families.representatives(cells)
     asking: dict[str, object] = {"shelves": shelves, "known_gpus": lookup.known_gpus()}
     changed = [(e.cell, e.changes) for e in entries if e.changes and e.changes.anything]
@@ -74,7 +73,7 @@ def _overviews(entries: Sequence[CellPage], layout: Layout) -> dict[str, dict[st
             **asking,
             "grids": grids(cells, layout),
             "options": narrowing.options,
-            "code": lambda cell: codes[id(cell)],
+            "codes": dict(zip(cells, narrowing.codes, strict=True)),
             "counts": {v: counts[v] for v in Verdict if counts[v]},
             "measured": sum(cell.measured for cell in cells),
             "any_stale": any(cell.stale for cell in cells),

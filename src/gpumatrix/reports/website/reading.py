@@ -12,12 +12,11 @@ from typing import Any
 
 from markupsafe import Markup
 
-from gpumatrix.config import selectors
 from gpumatrix.model.record import Record, newest_first
 from gpumatrix.model.stack import slug
 from gpumatrix.model.terms import Tier, require_matches
 from gpumatrix.reports import data
-from gpumatrix.reports.summary import Summary, summarize, with_staleness
+from gpumatrix.reports.summary import Summary, narrowed, summarize
 from gpumatrix.reports.website import history, libraries, probe_rows
 from gpumatrix.reports.website.parallel import in_batches
 from gpumatrix.results.outcome import Outcome, outcomes
@@ -106,7 +105,5 @@ def read(results: Path, only: Sequence[str], patterns: Sequence[str]) -> list[Ce
         raise BadInput(f"{results} holds no records; `gpumatrix run` writes them.")
     require_matches(patterns, {probe for batch in batches for probe in batch.probes})
     entries.sort(key=lambda entry: entry.page)
-    cells = with_staleness([entry.cell for entry in entries])
-    chosen = set(map(id, selectors.select(cells, only)))
-    pairs = zip(entries, cells, strict=True)
-    return [replace(entry, cell=cell) for entry, cell in pairs if id(cell) in chosen]
+    chosen = narrowed([entry.cell for entry in entries], only)
+    return [replace(entries[position], cell=cell) for position, cell in chosen.items()]
