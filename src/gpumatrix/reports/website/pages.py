@@ -15,7 +15,7 @@ from gpumatrix.reports.grid import Layout, grids
 from gpumatrix.reports.summary import Summary
 from gpumatrix.reports.website import families, lookup, ranges
 from gpumatrix.reports.website.filters import filters
-from gpumatrix.reports.website.parallel import in_batches
+from gpumatrix.reports.website.parallel import on_every_core
 from gpumatrix.reports.website.reading import CellPage
 
 _HERE = Path(__file__).parent
@@ -113,14 +113,11 @@ def site(entries: Sequence[CellPage], layout: Layout, title: str) -> dict[str, b
 
     of_a_cell = templates.get_template("cell.html")
 
-    def cell_pages(batch: Sequence[CellPage]) -> dict[str, bytes]:
-        return {
-            entry.page: _bytes(of_a_cell.render(entry=entry, cell=entry.cell, root="../", here=""))
-            for entry in batch
-        }
+    def cell_page(entry: CellPage) -> tuple[str, bytes]:
+        text = of_a_cell.render(entry=entry, cell=entry.cell, root="../", here="")
+        return entry.page, _bytes(text)
 
-    for rendered in in_batches(cell_pages, entries):
-        files |= rendered
+    files.update(on_every_core(cell_page, entries))
     files |= {name: _bytes(text) for name, text in _exports(entries).items()}
     for name, values in _overviews(entries, layout).items():
         files[name] = _bytes(templates.get_template(name).render(values, root="", here=name))

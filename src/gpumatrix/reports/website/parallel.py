@@ -1,5 +1,6 @@
 """Spreads pure work over the cores, where there is enough of it to pay."""
 
+import math
 import multiprocessing
 import os
 import signal
@@ -24,16 +25,16 @@ def _start_worker(work: Callable[..., object], items: Sequence[object]) -> None:
         signal.signal(number, signal.SIG_DFL)  # The parent reports an interruption.
 
 
-def _do(part: slice) -> Any:
-    return _inherited["work"](_inherited["items"][part])
+def _do(position: int) -> Any:
+    return _inherited["work"](_inherited["items"][position])
 
 
-def in_batches(work: Callable[[Sequence[Item]], Done], items: Sequence[Item]) -> list[Done]:
-    """What `work` makes of each run of a few items, in order."""
-    parts = [slice(n, n + _ITEMS_PER_TASK) for n in range(0, len(items), _ITEMS_PER_TASK)]
-    workers = min(os.cpu_count() or 1, _MOST_PROCESSES, len(parts) // _FEWEST_TASKS_EACH)
+def on_every_core(work: Callable[[Item], Done], items: Sequence[Item]) -> list[Done]:
+    """What `work` makes of each item, in order."""
+    tasks = math.ceil(len(items) / _ITEMS_PER_TASK)
+    workers = min(os.cpu_count() or 1, _MOST_PROCESSES, tasks // _FEWEST_TASKS_EACH)
     if workers < 2 or sys.platform != "linux":
-        return [work(items[part]) for part in parts]
+        return list(map(work, items))
     forking = multiprocessing.get_context("fork")
     with ProcessPoolExecutor(workers, forking, _start_worker, (work, items)) as pool:
-        return list(pool.map(_do, parts))
+        return list(pool.map(_do, range(len(items)), chunksize=_ITEMS_PER_TASK))

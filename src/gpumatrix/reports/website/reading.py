@@ -18,7 +18,7 @@ from gpumatrix.model.terms import Tier, require_matches
 from gpumatrix.reports import data
 from gpumatrix.reports.summary import Summary, narrowed, summarize
 from gpumatrix.reports.website import history, libraries, probe_rows
-from gpumatrix.reports.website.parallel import in_batches
+from gpumatrix.reports.website.parallel import on_every_core
 from gpumatrix.results.outcome import Outcome, outcomes
 from gpumatrix.results.store import Store
 from gpumatrix.util import storage
@@ -86,7 +86,7 @@ def _batches(results: Path, patterns: tuple[str, ...]) -> list[_Batch]:
     read = partial(_read_together, results, patterns)
     folders = sorted(path.name for path in results.glob("*") if path.is_dir())
     # A folder at a time, so that its objects stay in the processor's cache.
-    batches = list(chain(*in_batches(lambda some: [read([name]) for name in some], folders)))
+    batches = on_every_core(lambda name: read([name]), folders)
 
     # A record may have been copied into another cell's folder, and must meet its fellows.
     seen = Counter(cell for batch in batches for cell in batch.cells)
