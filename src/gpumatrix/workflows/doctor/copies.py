@@ -4,12 +4,12 @@ import os
 import re
 import shutil
 from collections.abc import Iterable
-from dataclasses import dataclass
 from pathlib import Path
 
 from gpumatrix import knowledge
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
 from gpumatrix.model.installation import Installation
+from gpumatrix.model.record import LoadedLibrary
 from gpumatrix.probes.worker import inventory
 from gpumatrix.runtimes.driver_files import loader_cache
 from gpumatrix.util import processes
@@ -24,13 +24,7 @@ _REMOVAL = {
 }
 
 
-@dataclass(frozen=True)
-class Copy:
-    name: str
-    version: str
-    path: str
-    package: str = ""
-    installer: str = ""
+class Copy(LoadedLibrary):
     loaded: bool = False
 
     @property

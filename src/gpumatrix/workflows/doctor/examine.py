@@ -12,7 +12,6 @@ from gpumatrix.languages.python import Python
 from gpumatrix.model.installation import Installation
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.options import Options
-from gpumatrix.model.record import LoadedLibrary
 from gpumatrix.model.stack import Stack
 from gpumatrix.model.terms import Cause, Finding, Verdict
 from gpumatrix.reports.data import cell_json
@@ -89,14 +88,14 @@ def _report(ran: Ran) -> dict[str, Any]:
         python = ran.environment.installation
         found = copies.survey(python, (unscrubbed(f.path) for f in ran.outcome.loaded))
         fix = in_installers_terms(ran.outcome.finding, python, ran.cell.stack.framework, found)
-        report |= {"copies": list(map(asdict, found)), "fix": fix}
+        report |= {"copies": [copy.model_dump() for copy in found], "fix": fix}
     return report
 
 
 def of_command(words: Sequence[str], executable: str, frameworks: Sequence[str]) -> dict[str, Any]:
     python, watched = Python().on_this_machine(executable, Path()), command.watch(words)
     found = copies.survey(python, watched.files)
-    loaded = [LoadedLibrary(**asdict(copy)) for copy in found if copy.loaded]
+    loaded = [copy for copy in found if copy.loaded]
     explained = explain(watched.log)
     mixed = libraries.mismatch({"cuda": "", "cudnn": ""}, {}, loaded)
     finding = mixed or explained.finding
@@ -118,8 +117,8 @@ def of_command(words: Sequence[str], executable: str, frameworks: Sequence[str])
         "evidence": [] if mixed else explained.evidence,
         "exit_code": watched.exit_code,
         "reused": False,
-        "loaded": [library.model_dump() for library in loaded],
-        "copies": list(map(asdict, found)),
+        "loaded": [copy.model_dump(exclude={"loaded"}) for copy in loaded],
+        "copies": [copy.model_dump() for copy in found],
         "probes": [],
     }
 
