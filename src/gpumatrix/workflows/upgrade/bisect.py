@@ -17,7 +17,7 @@ _WORDS = {False: "good", True: "bad", None: "skipped"}
 
 @dataclass
 class Bisection:
-    finding: Finding = field(default_factory=lambda: Finding(Cause.UNKNOWN, ""))
+    finding: Finding
     last_good: str | None = None
     first_bad: str | None = None
     undecided: list[str] = field(default_factory=list)  # Between the two, and could not be tried.
@@ -48,7 +48,7 @@ def bisect(trials: Trials, axis: str, good: str, bad: str) -> Bisection:
     values = releases.between(axis, good, bad, trials)
     if len(values) < 2:
         raise BadInput(f"--good and --bad are both {values[0]}.")
-    matrix, found = trials.run.workspace.matrix, Bisection()
+    matrix = trials.run.workspace.matrix
 
     def try_value(value: str, probes: Sequence[Check] = (), rerun: bool = False) -> Ran:
         # What the rules predict is no evidence of where a fault begins.
@@ -57,12 +57,11 @@ def bisect(trials: Trials, axis: str, good: str, bad: str) -> Bisection:
 
     first, last = try_value(values[0]), try_value(values[-1])
     ends = compare(first.outcome, last.outcome, {probe.id for probe in trials.run.asked})
-    found.finding = ends.finding
     if ends.answer != Decision.REGRESSION or last.outcome.verdict == Verdict.INCOMPATIBLE:
         why = ends.finding.reason or "Every probe that passes on the first passes on the second."
         why = f"Going from {values[0]} to {values[-1]} shows no regression to bisect. {why}"
-        found.finding = Finding(ends.finding.cause, why)
-        return found
+        return Bisection(Finding(ends.finding.cause, why))
+    found = Bisection(ends.finding)
     found.note(values[0], False, first)
     found.note(values[-1], True, last)
     probes = trials.witnesses(ends)
