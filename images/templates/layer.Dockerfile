@@ -1,5 +1,5 @@
 
-# {{ title }}, unpacked from these locked wheels:
+# {{ title }}:
 {% for pin in pins %}
 #   {{ pin.name }}=={{ pin.version }}
 {% endfor %}

@@ -32,8 +32,8 @@ def _build(folder: Path, project: Path) -> None:
     for name, first in (("PYTHONPATH", tools), ("PATH", tools / "bin")):
         env[name] = ":".join(filter(None, [str(first), env.get(name)]))
     done = subprocess.run(
-        [sys.executable, "-c", _CHILD, str(folder)],
-        cwd=project,
+        [sys.executable, "-c", _CHILD, str(folder), str(project.parent)],
+        cwd=project / job["inside"],
         env=env,
         stdout=subprocess.PIPE,
         stderr=subprocess.STDOUT,
@@ -51,7 +51,7 @@ def _build(folder: Path, project: Path) -> None:
 
 def call_backend() -> None:
     job = json.loads(Path(sys.argv[1], "job.json").read_text("utf-8"))
-    scratch = Path.cwd().parent
+    scratch = Path(sys.argv[2])
     sys.path[:1] = [os.path.abspath(entry) for entry in job["backend_path"]]
     module, _, inside = job["backend"].partition(":")
     backend = functools.reduce(

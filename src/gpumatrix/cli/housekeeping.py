@@ -14,7 +14,7 @@ def init(matrix: shared.MatrixFile = shared.MATRIX, as_json: shared.Json = False
     """Write a matrix.yaml and noxfile.py for this project and GPU."""
     from gpumatrix.hosts import gpus
     from gpumatrix.util import storage
-    from gpumatrix.workflows import starter
+    from gpumatrix.workflows.starter import writing
 
     if matrix.exists():
         raise BadInput(f"{matrix} exists already; edit it, or name another file with --matrix.")
@@ -23,17 +23,20 @@ def init(matrix: shared.MatrixFile = shared.MATRIX, as_json: shared.Json = False
     except Unavailable:
         present = []
     with as_bad_input():
-        files = {matrix: starter.starting_matrix(matrix.absolute().parent, present)}
+        start = writing.start(matrix.absolute().parent, present)
+    files = {matrix: start.matrix}
     noxfile = matrix.with_name("noxfile.py")
     if noxfile.exists():
         print(f"Kept {noxfile}; `gpumatrix.nox.add_sessions()` adds to it.", file=sys.stderr)
     else:
-        files[noxfile] = starter.NOXFILE.format(matrix=matrix.name)
+        files[noxfile] = writing.NOXFILE.format(matrix=matrix.name)
     for path, text in files.items():
         storage.write_atomically(path, text)
     written = list(map(str, files))
     said = f"Wrote {' and '.join(written)}. Next: gpumatrix run"
-    shared.show(as_json, {"written": written}, said)
+    shared.show(
+        as_json, {"written": written, "notes": start.notes}, "\n".join([*start.notes, said])
+    )
 
 
 def clean(

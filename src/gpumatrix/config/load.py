@@ -11,6 +11,7 @@ from gpumatrix.config.hosts import host_of
 from gpumatrix.config.reader import Document, Location, read_document
 from gpumatrix.model.matrix import Cell, Command, Expectation, Host, Matrix, ProbeFile, Selector
 from gpumatrix.model.stack import Pinned, Project, Stack, label
+from gpumatrix.model.terms import CONDA
 from gpumatrix.util.errors import suggest
 from gpumatrix.util.storage import digest
 
@@ -90,7 +91,7 @@ def _files_of(
     files, project = [], None
     for named in entry.pinned:
         with document.checking("stacks", position, "from"):
-            files.append(own_files.pinned(folder, named.file, named.extras, named.groups))
+            files.append(own_files.pinned(folder, named))
     if "project" in entry.model_fields_set:
         with document.checking("stacks", position, "project"):
             project = own_files.project(folder, entry.project)
@@ -111,6 +112,9 @@ def _stacks(document: Document, folder: Path, default_base: str, host_count: int
     for position, entry in entries.items():
         faults = set(stacks.entry_faults(entry))
         files, project = _files_of(document, folder, position, entry)
+        if "installer" in entry.model_fields_set and CONDA not in entry.installer:
+            of_conda = (file.file for file in files if file.pins.conda)
+            faults.update(("installer", f"{file} is for conda, not uv") for file in of_conda)
         for template in stacks.expand(entry, default_base, files, project):
             faults.update(stacks.stack_faults(template))
             stack = stacks.with_templates_filled(template)

@@ -69,6 +69,11 @@ class FromEntry(Entry):
     file: Line
     extras: Extras = []
     groups: Extras = []
+    members: Extras = []
+    environment: Line = ""
+    root: bool = False
+    build_base: Image = ""
+    build_env: Variables = {}
 
 
 class ProjectEntry(Entry):
@@ -159,6 +164,7 @@ _EXPECTED = {
     "dict_type": "expected a mapping",
     "model_type": "expected a mapping",
     "too_short": "must not be empty",
+    "bool_parsing": "expected true or false",
     "int_parsing": "expected a whole number",
     "int_type": "expected a whole number",
     "float_parsing": "expected a number of seconds",

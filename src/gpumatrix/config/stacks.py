@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from gpumatrix import knowledge
 from gpumatrix.config.schema import StackEntry
-from gpumatrix.knowledge.frameworks import FRAMEWORKS
+from gpumatrix.knowledge.frameworks import FRAMEWORKS, installed_by
 from gpumatrix.model.axes import AXES, TEXT_AXES
+from gpumatrix.model.dependencies import Dependency
 from gpumatrix.model.stack import Pinned, Project, Stack
-from gpumatrix.model.terms import DEFAULT, LATEST, NONE
+from gpumatrix.model.terms import CONDA, DEFAULT, LATEST, NONE
 from gpumatrix.util import versions
 from gpumatrix.util.errors import suggest
 
@@ -21,6 +22,7 @@ _LANGUAGES = {"python": NONE, "julia": ""}  # What each axis is in a stack of an
 _TEMPLATE_AXES = ("framework", "version", *_LANGUAGES, "cuda", "cudnn")
 _BUILD_KEYS = ("packages", *(name for name, axis in AXES.items() if axis.built))
 _NEEDING_A_GPU = [name for name, axis in AXES.items() if axis.needs_gpu]
+_MOST_OBSTACLES = 5
 KeyFault = tuple[str, str]  # The key at fault, and what is wrong with it.
 
 
@@ -71,14 +73,12 @@ def expand(
             if not chosen["base"] and others.keys().isdisjoint(PLACEHOLDER.findall(default_base)):
                 chosen["base"] = default_base
             chosen["base"] = chosen["base"] or framework.default_base
-            if chosen[framework.language] == DEFAULT:
-                chosen[framework.language] = framework.default_language_version
         if chosen["cuda"] == NONE and len(entry.cuda) > 1:
             # `cuda: [none, 12.8]` beside a list of cuDNNs means one CPU stack, not several.
             chosen |= {axis: getattr(Stack, axis) for axis in _NEEDING_A_GPU if axis in chosen}
         choices = itertools.product(*(entry.packages[name] for name in names))
         for wanted, pinned in itertools.product(choices, list[Pinned | None](files) or [None]):
-            yield Stack(
+            stack = Stack(
                 **chosen,  # type: ignore[arg-type]
                 pinned=pinned,
                 project=project,
@@ -89,6 +89,28 @@ def expand(
                 name=entry.name,
                 tags=tuple(entry.tags),
             )
+            yield with_defaults(stack)
+
+
+def with_defaults(stack: Stack) -> Stack:
+    """With what its file decides where the entry does not, and with a version of its language."""
+    if stack.pinned and (conda := stack.pinned.pins.conda):
+        variables = tuple(sorted((dict(conda.variables) | dict(stack.env)).items()))
+        stack = replace(stack, installer=CONDA, env=variables)
+    language, version = stack.language
+    if version != DEFAULT or stack.exists:
+        return stack
+    of_file = stack.pinned.pins.python if stack.pinned and language == "python" else ""
+    default = of_file or FRAMEWORKS[stack.framework].default_language_version
+    return replace(stack, **{language: default})  # type: ignore[arg-type]
+
+
+def with_file(stack: Stack, pinned: Pinned) -> Stack:
+    """With another `from`, and with that file's choices in place of those that the first made."""
+    env = tuple(pair for pair in stack.env if pair not in stack.conda_pins.variables)
+    if stack.pinned and stack.pinned.pins.python == stack.python and pinned.pins.python:
+        stack = replace(stack, python=DEFAULT)
+    return with_defaults(replace(stack, pinned=pinned, installer="", env=env))
 
 
 def template_values(stack: Stack, locked: Mapping[str, str] | None = None) -> dict[str, str]:
@@ -133,6 +155,9 @@ def entry_faults(entry: StackEntry) -> Iterator[KeyFault]:
     yield from _unknown_placeholders("project", [project.path, project.build_base], axes)
     in_variables = [*axes, *ENV_PLACEHOLDERS]
     yield from _unknown_placeholders("project", project.build_env.values(), in_variables)
+    for file in entry.pinned:
+        yield from _unknown_placeholders("from", [file.build_base], axes)
+        yield from _unknown_placeholders("from", file.build_env.values(), in_variables)
     if DEFAULT in entry.version and not entry.pinned:
         yield "version", "default means the release that `from` pins; did you mean latest?"
 
@@ -146,14 +171,35 @@ def _unknown_placeholders(
 
 
 def _pinned_faults(stack: Stack, pinned: Pinned) -> Iterator[KeyFault]:
-    has_framework = FRAMEWORKS[stack.framework].package_among(e.name for e in pinned.pins.entries)
-    if pinned.pins.complete and not has_framework and stack.version == DEFAULT:
-        advice = "name the extras or groups that bring it, or give a `version`"
+    pins, framework = pinned.pins, FRAMEWORKS[stack.framework]
+    has_it = framework.package_among(entry.name for entry in pins.entries)
+    has_it = has_it or framework.conda_package_among(stack.conda_pins.versions)
+    if pins.complete and not has_it and stack.version == DEFAULT:
+        choices = "`environment`" if "pixi" in pinned.file else "extras or groups"
+        advice = f"name the {choices} that bring it, or give a `version`"
+        if others := installed_by(pins, stack.python):
+            advice += f"; it does install {' and '.join(others)}"
         yield "from", f"{pinned.file} does not install {stack.framework}; {advice}"
-    for entry in pinned.pins.entries_for(stack.python):
-        if entry.url and entry.name not in stack.chosen_packages:
-            advice = f"`packages: {{{entry.name}: none}}` leaves it out, and a version replaces it"
-            yield "from", f"{entry.name} comes from {entry.url}, not from an index; {advice}"
+    yield from _obstacles(stack, "from", pins.entries_for(stack.python))
+
+
+def _obstacles(stack: Stack, key: str, entries: Iterable[Dependency]) -> Iterator[KeyFault]:
+    stuck = [e for e in entries if e.obstacle and e.name not in stack.chosen_packages]
+    for entry in stuck[:_MOST_OBSTACLES]:
+        advice = f"`packages: {{{entry.name}: none}}` leaves it out, and a version replaces it"
+        yield key, f"{entry.name} {entry.obstacle}; {advice}"
+    if more := stuck[_MOST_OBSTACLES:]:
+        yield key, f"{len(more)} more packages cannot be had; are git's submodules checked out?"
+
+
+def _conda_faults(stack: Stack) -> Iterator[KeyFault]:
+    if not FRAMEWORKS[stack.framework].conda_packages:
+        yield "from" if stack.pinned else "installer", f"conda does not install {stack.framework}"
+    if stack.pinned and not stack.pinned.pins.conda:
+        advice = "name it under `pip:` in an environment.yml, as `-r FILE`"
+        yield "installer", f"{stack.pinned.file} is not for conda; leave this key out, or {advice}"
+    if stack.libraries == "system":
+        yield "libraries", "cannot affect conda's packages, which bring their own CUDA"
 
 
 def stack_faults(stack: Stack) -> Iterator[KeyFault]:
@@ -176,4 +222,9 @@ def stack_faults(stack: Stack) -> Iterator[KeyFault]:
         yield "cudnn", "latest cannot affect the system's libraries; name the version they have"
     if stack.pinned:
         yield from _pinned_faults(stack, stack.pinned)
+    if stack.project:
+        needs = stack.project.declared.needs(stack.python, stack.project.extras)
+        yield from _obstacles(stack, "project", needs)
+    if stack.installer == CONDA:
+        yield from _conda_faults(stack)
     yield from FRAMEWORKS[stack.framework].faults(stack)

@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from gpumatrix.model.gpu import Gpu
-from gpumatrix.model.lock import Lock, OwnWheel
+from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.stack import Stack
 from gpumatrix.runtimes.base import Environment
@@ -47,7 +47,7 @@ class Connection(ABC):
         """Those that its cells may get, checked against what the host declares. Asked once."""
 
     def prepare(
-        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheel | None
+        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheels
     ) -> Environment:
         """Build the stack. Its identity decides reuse, so sending it can wait for a turn."""
         return here.prepare(stack, lock, own)

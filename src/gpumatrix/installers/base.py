@@ -1,13 +1,13 @@
 """What the stages need from an installer: it locks a stack, and fills an image or a venv."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from gpumatrix.languages.base import Ask
 from gpumatrix.model.installation import Installation
-from gpumatrix.model.lock import Lock, OwnWheel, Start
+from gpumatrix.model.lock import Lock, OwnWheels, Start
 from gpumatrix.model.stack import Stack
 from gpumatrix.util.archive import Member
 
@@ -19,7 +19,7 @@ class Contents:
     stack: Stack
     lock: Lock
     wheelhouse: Path | None = None
-    own: OwnWheel | None = None
+    own: OwnWheels = ()
 
 
 @dataclass(frozen=True)
@@ -76,3 +76,7 @@ class Installer(ABC):
     @abstractmethod
     def install(self, contents: Contents) -> Installation:
         """Into that folder, once."""
+
+    def python_packages(self, contents: Contents) -> Mapping[str, str]:
+        """The versions of the Python packages that its lock has in other forms than wheels."""
+        return {}

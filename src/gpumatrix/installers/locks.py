@@ -14,7 +14,7 @@ from gpumatrix.util.errors import BadInput
 from gpumatrix.util.privacy import without_credentials
 from gpumatrix.util.text import decode
 
-FORMAT = 1
+FORMAT = 2  # The newest.
 _HEADER = re.compile(r"# gpumatrix lock, format (\d+), of ([\w.-]+)\.$", re.M)
 
 
@@ -52,7 +52,8 @@ class LockFolder:
             if int(header[1]) > FORMAT:
                 raise BadInput(f"{path}: lock format {header[1]} needs a newer gpumatrix")
             lock = installers.of(stack).parse_lock(header[2], text)
-            if lock.package not in lock.versions or not text.rstrip().endswith("# end"):
+            has_framework = any(pin.name == lock.package for pin in lock.pins)
+            if not (has_framework and text.rstrip().endswith("# end")):
                 raise ValueError("it is cut short")
         except FileNotFoundError:
             return None
@@ -67,7 +68,7 @@ class LockFolder:
         language, release = stack.language
         storage.write_atomically(
             self.path(stack),
-            f"# gpumatrix lock, format {FORMAT}, of {lock.package}.\n"
+            f"# gpumatrix lock, format {lock.format}, of {lock.package}.\n"
             f"# For {language.title()} {release} on Linux {platform.machine()}, from {source}.\n"
             "# Generated: `gpumatrix lock --update` rewrites it.\n"
             f"{_inputs_line(stack)}{lock.text}# end\n",
@@ -92,4 +93,4 @@ def ensure_lock(
 
 def held_release(stack: Stack, lock: Lock) -> str:
     """The lock's release of the framework, unless the user's own file decides that."""
-    return "" if stack.version == DEFAULT else lock.axes["version"].partition("+")[0]
+    return "" if stack.version == DEFAULT else lock.axes.get("version", "").partition("+")[0]

@@ -1,7 +1,7 @@
 """Typed look-ups in the data files beside this one. None means unknown."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cache
 
@@ -17,6 +17,8 @@ LAST_CUDNN_FOR_OLD_GPUS = "9.10"  # Maxwell, Pascal and Volta.
 # These share a board with an Arm CPU.
 _WITH_ARM = frozenset({"gh200", "gb200", "gb300", "gb10"})
 _ONLY_WITH_ARM = ("8.7", "11.0", "12.1")
+# The conda packages whose version is the toolkit's.
+CONDA_TOOLKITS = ("pytorch-cuda", "cuda-version", "cudatoolkit")
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Library:
     files: str = ""
     wheel: str = ""
     extra: str = ""
+    conda: str = ""
 
 
 @cache
@@ -151,11 +154,18 @@ def wheel_of(library: str, packages: Iterable[str]) -> str | None:
     return next(iter(wheels_of(library, packages)), None)
 
 
+def packages_of(library: str, packages: Collection[str]) -> list[str]:
+    """Like `wheels_of`, with conda's packages after the wheels."""
+    of_conda = table("libraries")[library].get("conda", "").split()
+    return [*wheels_of(library, packages), *(name for name in of_conda if name in packages)]
+
+
 def axes_of(packages: Mapping[str, str], framework_package: str) -> dict[str, str]:
     """The framework, CUDA and cuDNN versions that a set of packages amounts to."""
     version = packages.get(framework_package, "")
-    runtime, cudnn = (wheel_of(library, packages) for library in ("cudart", "cudnn"))
-    cuda = versions.shorten(packages[runtime], 2) if runtime else ""
+    toolkits = [*wheels_of("cudart", packages), *(n for n in CONDA_TOOLKITS if n in packages)]
+    cuda = versions.shorten(packages[toolkits[0]], 2) if toolkits else ""
+    cudnn = next(iter(packages_of("cudnn", packages)), None)
     if not cuda and (variant := re.search(r"\+cu(\d+)(\d)", version)):
         cuda = f"{variant[1]}.{variant[2]}"
     found = {"version": version, "cuda": cuda, "cudnn": packages[cudnn] if cudnn else ""}

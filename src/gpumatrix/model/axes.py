@@ -21,6 +21,7 @@ class Axis:
     needs_gpu: bool = False  # It cannot affect a stack with `cuda: none`.
     versioned: bool = False  # The site shows the range of its values that passed.
     in_id: bool = False  # A cell's id spells it out, although the lock's name does not.
+    optional: bool = False  # A Stack holds empty text in place of its default.
     address: bool = False  # An image, URL or path, which a selector takes as it is typed.
 
     @property
@@ -29,8 +30,8 @@ class Axis:
         return "" if self.default in (DEFAULT, LATEST) else self.default
 
     def stored(self, value: str) -> str:
-        """A Stack holds empty text for an axis that is switched off."""
-        return "" if value == NONE == self.default else value
+        """As a Stack holds it."""
+        return "" if value == self.default and (self.optional or value == NONE) else value
 
 
 # In the order of a table's columns. config/values.py checks those spelled by `str`.
@@ -57,6 +58,15 @@ _ROWS = (
         versioned=True,
     ),
     Axis("julia", "", spelling.julia, title="Julia", default=DEFAULT, built=True, versioned=True),
+    Axis(
+        "installer",
+        "uv for wheels, or conda for conda-forge's packages. A file in `from` decides for itself.",
+        spelling.installer,
+        default="uv",
+        optional=True,
+        built=True,
+        locked=True,
+    ),
     Axis(
         "cuda",
         "12.8 pins the toolkit, 12 floats, and none is the CPU build.",
@@ -100,7 +110,7 @@ _ROWS = (
     ),
     Axis(
         "index",
-        "Another package index, as for nightlies.",
+        "Another package index, as for nightlies, or another conda channel.",
         spelling.index,
         built=True,
         address=True,
@@ -109,7 +119,7 @@ _ROWS = (
     Axis("interpreter", "An environment to test as it is.", spelling.line, address=True),
     Axis("gpus", default="1", needs_gpu=True),
     *map(Axis, ("name", "host", "driver", "gpu")),
-    Axis("from", "Start from these pins: a requirements file, pylock.toml or uv.lock.", built=True),
+    Axis("from", "Start from this lock, requirements file or environment.yml.", built=True),
     Axis("project", "Your own package, built against each stack.", built=True),
     *map(Axis, ("tag", "id")),
 )

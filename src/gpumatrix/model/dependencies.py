@@ -8,11 +8,12 @@ from functools import cache
 from packaging.markers import Marker
 from packaging.utils import canonicalize_name
 
+from gpumatrix.model import locations
+from gpumatrix.model.lock import Pin
 
-@cache
-def applies(marker: str, python: str, extra: str = "") -> bool:
-    """Whether an environment marker holds in a stack with this Python."""
-    environment = {
+
+def marker_environment(python: str) -> dict[str, str]:
+    return {
         "python_version": python,
         "python_full_version": f"{python}.99",
         "implementation_version": f"{python}.99",
@@ -22,9 +23,13 @@ def applies(marker: str, python: str, extra: str = "") -> bool:
         "sys_platform": "linux",
         "platform_system": "Linux",
         "platform_machine": platform.machine(),
-        "extra": extra,
     }
-    return not marker or Marker(marker).evaluate(environment)
+
+
+@cache
+def applies(marker: str, python: str, extra: str = "") -> bool:
+    """Whether an environment marker holds in a stack with this Python."""
+    return not marker or Marker(marker).evaluate(marker_environment(python) | {"extra": extra})
 
 
 @dataclass(frozen=True)
@@ -34,8 +39,12 @@ class Dependency:
     specifier: str = ""
     marker: str = ""
     hashes: tuple[str, ...] = ()
-    url: str = ""  # Set where it does not come from an index.
+    url: str = ""  # Set where it does not come from an index. See `locations`.
     constraint: bool = False  # It bounds the package, and does not ask for it.
+    index: str = ""  # The one that it belongs to, as URL or NAME=URL. Empty for the default.
+    files: tuple[str, ...] = ()  # The names of its wheels and its sdist, where a lock lists them.
+    unnamed: bool = False  # The file gives only `url`, and `name` is a guess.
+    obstacle: str = ""  # Why it cannot be installed.
 
     @property
     def version(self) -> str:
@@ -45,7 +54,44 @@ class Dependency:
 
     @property
     def line(self) -> str:
-        return self.name + self.extras + self.specifier
+        if self.unnamed:
+            return self.url + self.extras
+        return self.name + self.extras + (f" @ {self.url}" if self.url else self.specifier)
+
+    @property
+    def key(self) -> list[object]:
+        """What a lock depends on. Released locks hold a hash of this for plain releases."""
+        no_wheel = self.files and not any(file.endswith(".whl") for file in self.files)
+        line = self.line.replace(self.url, locations.public(self.url))
+        return [f"{line} from source" if no_wheel else line, self.hashes, self.constraint]
+
+
+@dataclass(frozen=True)
+class CondaSpec:
+    name: str
+    text: str
+    version: str = ""  # Empty unless it names one release or series.
+
+
+@dataclass(frozen=True)
+class CondaPins:
+    """The conda part of a file. One that is a lock has `locked`, and any other has `specs`."""
+
+    channels: tuple[str, ...] = ()
+    specs: tuple[CondaSpec, ...] = ()
+    locked: tuple[Pin, ...] = ()
+    variables: tuple[tuple[str, str], ...] = ()
+
+    @property
+    def versions(self) -> dict[str, str]:
+        """Of every package that it names; empty where it leaves that open."""
+        asked = {spec.name: spec.version for spec in self.specs}
+        return asked | {pin.name: pin.version for pin in self.locked}
+
+    @property
+    def key(self) -> list[object]:
+        channels = [*map(locations.public, self.channels)]
+        return [channels, sorted(spec.text for spec in self.specs), self.locked]
 
 
 @dataclass(frozen=True)
@@ -55,7 +101,13 @@ class Pins:
     requires_python: str = ""
     indexes: tuple[str, ...] = ()
     links: tuple[str, ...] = ()
-    sdists: tuple[str, ...] = ()  # The packages that have no wheel.
+    sdists: tuple[str, ...] = ()  # The packages that are to be built, even if they have wheels.
+    best_match: bool = False  # The newest release wins, whichever index has it, as with pip.
+    python: str = ""  # For a stack that names none.
+    conda: CondaPins | None = None  # With this, `entries` is the pip part.
+    # By package: what its build needs besides what it declares, and the build's variables.
+    build_requirements: tuple[tuple[str, Dependency], ...] = ()
+    build_variables: tuple[tuple[str, str, str], ...] = ()
 
     def entries_for(self, python: str) -> list[Dependency]:
         return [entry for entry in self.entries if applies(entry.marker, python)]

@@ -13,4 +13,5 @@ class Installation:
     prefix: str
     site_packages: str
     variables: Mapping[str, str] = field(default_factory=dict)  # To find its packages.
+    launcher: tuple[str, ...] = ()  # Goes before a command, to activate the environment.
     driver_folder: str = ""  # Of a `compat` driver, which goes first on the library path.

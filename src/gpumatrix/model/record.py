@@ -103,6 +103,8 @@ class Record(Model):
     device: Device | None = None
     seconds: float = 0
     pins: dict[str, str] = {}
+    # The pins that are not wheels from an index: "conda", or the package's URL or path.
+    origins: dict[str, str] = {}
     installed: dict[str, str] = {}  # The packages of a stack that has no lock.
     project: Package | None = None
     loaded: tuple[LoadedLibrary, ...] = ()

@@ -86,6 +86,10 @@ def libraries(text: str) -> str:
     return matching("wheels|system", text.lower(), "wheels or system")
 
 
+def installer(text: str) -> str:
+    return matching("uv|conda", text.lower(), "uv or conda")
+
+
 def package_version(text: str) -> str:
     text = without_prefix(text)
     if text in (LATEST, "*", "pre", NONE):

@@ -9,7 +9,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 
 from gpumatrix.model.axes import AXES, REQUIRED_AXES, TEXT_AXES
-from gpumatrix.model.dependencies import Declared, Pins
+from gpumatrix.model.dependencies import CondaPins, Declared, Dependency, Pins
 from gpumatrix.model.terms import DEFAULT, NONE
 from gpumatrix.util import versions
 from gpumatrix.util.privacy import identifying_environment, public_environment, without_credentials
@@ -51,7 +51,19 @@ class Pinned:
     file: str
     extras: tuple[str, ...] = ()
     groups: tuple[str, ...] = ()
+    members: tuple[str, ...] = ()  # Of a uv workspace.
+    environment: str = ""  # Of a pixi.lock.
+    root: bool = False  # Whether a lock's own package is installed too.
+    build_base: str = ""
+    build_env: Pairs = field(default=(), repr=False)
     pins: Pins = field(default=Pins(), compare=False, repr=False)
+    folder: Path = field(default=Path(), compare=False, repr=False)  # The matrix's.
+
+    @property
+    def key(self) -> list[object]:
+        """What is not set is left out, so that released ids stay as they are."""
+        later = [self.members, self.environment, self.root]
+        return [self.file, self.extras, self.groups, *(later if any(later) else [])]
 
 
 @dataclass(frozen=True)
@@ -64,6 +76,7 @@ class Project:
     build_base: str = ""
     build_env: Pairs = field(default=(), repr=False)
     declared: Declared = field(default=Declared(), compare=False, repr=False)
+    folder: Path = field(default=Path(), compare=False, repr=False)  # The matrix's.
 
     @property
     def is_wheel(self) -> bool:
@@ -78,6 +91,7 @@ class Stack:
     version: str = DEFAULT
     python: str = DEFAULT
     julia: str = ""  # Where this is set, `python` is none.
+    installer: str = ""  # Empty: the framework's own.
     cuda: str = DEFAULT
     cudnn: str = DEFAULT
     compat: str = ""
@@ -128,14 +142,31 @@ class Stack:
         """Which of the user's files have a say in what is installed."""
         pinned, project = self.pinned, self.project
         named = {
-            "from": pinned and [pinned.file, pinned.extras, pinned.groups],
+            "from": pinned and pinned.key,
             "project": project and [project.path, project.extras, project.groups],
         }
         return {key: value for key, value in named.items() if value}
 
     @property
+    def folder(self) -> Path:
+        """What the paths in the user's files are relative to."""
+        return own.folder if (own := self.pinned or self.project) else Path()
+
+    @property
+    def dependencies(self) -> list[Dependency]:
+        """All that the user's own files ask for, apart from conda's packages."""
+        pinned, project = self.pinned, self.project
+        entries = pinned.pins.entries_for(self.python) if pinned else []
+        return entries + (project.declared.needs(self.python, project.extras) if project else [])
+
+    @property
+    def conda_pins(self) -> CondaPins:
+        return (self.pinned and self.pinned.pins.conda) or CondaPins()
+
+    @property
     def all_variables(self) -> Pairs:
-        return self.env + (self.project.build_env if self.project else ())
+        builds = (own.build_env for own in (self.pinned, self.project) if own)
+        return sum(builds, self.env)
 
     @cached_property
     def axes(self) -> dict[str, str]:
@@ -156,10 +187,9 @@ class Stack:
     @property
     def requirements_key(self) -> str:
         """A hash of what the user's own files ask for; empty if they ask for nothing."""
-        pinned, project = self.pinned, self.project
-        entries = pinned.pins.entries_for(self.python) if pinned else []
-        entries += project.declared.needs(self.python, project.extras) if project else []
-        asked = sorted([entry.line, entry.hashes, entry.constraint] for entry in entries)
+        pins = self.pinned.pins if self.pinned else Pins()
+        asked: list[object] = [*sorted(entry.key for entry in self.dependencies), *pins.sdists]
+        asked += pins.conda.key if pins.conda else []
         return digest(asked) if asked else ""
 
     @cached_property
@@ -176,6 +206,9 @@ class Stack:
         if self.project:
             variables = identifying_environment(dict(self.project.build_env))
             declared["build"] = [self.project.build_base, variables]
+        if self.pinned and (self.pinned.build_base or self.pinned.build_env):
+            variables = identifying_environment(dict(self.pinned.build_env))
+            declared["source builds"] = [self.pinned.build_base, variables]
         return digest(declared, length=8)
 
     @cached_property
@@ -186,6 +219,8 @@ class Stack:
             return slug(f"{self.framework}-{source}{'' if self.wants_gpu else '-cpu'}")[:80]
         release = tagged(self.framework, self.version).removesuffix(f"-{DEFAULT}")
         parts = [release, Path(self.pinned.file).name] if self.pinned else [release]
+        if self.installer and not self.pinned:
+            parts.append(self.installer)
         parts.append("".join(self.language).replace("python", "py"))
         if self.cuda != DEFAULT:
             parts.append(f"cu{self.cuda}" if self.wants_gpu else "cpu")

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from gpumatrix.util.errors import BadInput, suggest
 
 DEFAULT, NONE, LATEST = "default", "none", "latest"
+CONDA = "conda"
 # No framework lacks these probe families, so a cell cannot pass without them.
 ESSENTIAL_FAMILIES = ("transfer", "elementwise", "matmul")
 COMMAND_FAMILY = "command"

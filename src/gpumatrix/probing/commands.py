@@ -101,10 +101,11 @@ class CommandRun:
         return [file.model_copy(update={"path": file.path.replace(*prefixes)}) for file in files]
 
     def _built(self) -> list[str]:
-        if not (own := self.environment.own_wheel):
-            return []
-        with zipfile.ZipFile(own.path) as wheel:
-            return [name for name in wheel.namelist() if not name.endswith("/")]
+        names = []
+        for own in self.environment.own_wheels:
+            with zipfile.ZipFile(own.path) as wheel:
+                names += [name for name in wheel.namelist() if not name.endswith("/")]
+        return names
 
     def _result(self, name: str, status: Status, finding: Finding, **more: object) -> ProbeResult:
         fields = {"id": name, "key": key_of(self.command, self.sources), "status": status}

@@ -7,10 +7,12 @@ from collections.abc import Iterator, Mapping
 from gpumatrix import knowledge
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
 from gpumatrix.knowledge.frameworks.base import Framework, Origin
+from gpumatrix.model import locations
 from gpumatrix.model.axes import AXES
 from gpumatrix.model.options import RuntimeChoice
+from gpumatrix.model.record import Record
 from gpumatrix.model.stack import Stack
-from gpumatrix.model.terms import DEFAULT, NONE, Tier
+from gpumatrix.model.terms import CONDA, DEFAULT, NONE, Tier
 from gpumatrix.reports.summary import Summary
 from gpumatrix.util import versions
 from gpumatrix.util.privacy import HIDDEN
@@ -67,13 +69,45 @@ def _wanted(cell: Summary, framework: Framework, package: str) -> list[str]:
     return [*wanted, *_own_packages(asked)]
 
 
+def _of_pip(record: Record) -> dict[str, str]:
+    return {name: v for name, v in record.pins.items() if record.origins.get(name) != CONDA}
+
+
+def _requirement(wanted: str, record: Record) -> str:
+    """A package from git or a path must not be taken for the index's of that name."""
+    name = wanted.partition("[")[0]
+    if url := record.origins.get(name):
+        return url if locations.is_path(url) else f"{wanted} @ {url}"
+    return _exactly(wanted, record.pins[name])
+
+
+def _conda_lines(cell: Summary) -> Iterator[str]:
+    record, framework = cell.record, FRAMEWORKS.get(cell.framework)
+    pins = {name: v for name, v in record.pins.items() if record.origins.get(name) == CONDA}
+    if not (pins and framework):
+        return
+    names = ["python", framework.conda_package_among(pins), framework.conda_variant]
+    names += [*knowledge.CONDA_TOOLKITS, *knowledge.packages_of("cudnn", pins)[:1]]
+    own = _own_packages(record.requested)
+    names += [name for name in pins if name.replace("_", "-") in own]
+    specs = {name: f"{name}={pins[name]}" for name in names if name in pins}
+    cuda = knowledge.axes_of(pins, "").get("cuda")
+    if framework.conda_variant in specs:
+        specs[framework.conda_variant] += "=*cuda*" if cuda else "=*cpu*"
+    channels = [f"--channel={c}" for c in (record.requested.get("index"), "conda-forge") if c]
+    command = shlex.join(["conda", "create", "--name", cell.framework, *channels, *specs.values()])
+    yield f"CONDA_OVERRIDE_CUDA={cuda} {command}" if cuda else command
+    yield shlex.join(["conda", "activate", cell.framework])
+
+
 def _python_lines(cell: Summary) -> Iterator[str]:
-    asked, pins = cell.record.requested, cell.record.pins
+    yield from _conda_lines(cell)
+    asked, pins = cell.record.requested, _of_pip(cell.record)
     framework = FRAMEWORKS.get(cell.framework)
     if not (framework and (package := framework.package_among(pins))):
         return
     named = {want.partition("[")[0]: want for want in _wanted(cell, framework, package)}
-    specs = {name: _exactly(want, pins[name]) for name, want in named.items() if name in pins}
+    specs = {name: _requirement(want, cell.record) for name, want in named.items() if name in pins}
     cudnn = knowledge.wheel_of("cudnn", pins) or package
     overridden = cudnn != package and (asked["cudnn"] != DEFAULT or "from" in asked)
     if overridden:
@@ -173,7 +207,11 @@ def pinned(cell: Summary) -> list[str]:
         variants = ((name, _VARIANT.fullmatch(v)) for name, v in packages.items())
         index = framework.own_index
         sources = [f"--find-links {index}/{v[1]}/{name}/" for name, v in variants if v]
-    return [*sources, *(_exactly(name, version) for name, version in packages.items())]
+    if not record.pins:
+        return [*sources, *(_exactly(name, version) for name, version in packages.items())]
+    of_pip = _of_pip(record)
+    of_conda = (f"# conda: {name}={v}" for name, v in record.pins.items() if name not in of_pip)
+    return [*of_conda, *sources, *(_requirement(name, record) for name in of_pip)]
 
 
 def reproduce(cell: Summary, tier: Tier) -> str:

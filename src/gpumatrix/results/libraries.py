@@ -61,7 +61,7 @@ def mismatch(
     libraries = by_library(loaded)
     findings = [_mixed(libraries)]
     for name, files in libraries.items():
-        locked = [pins[wheel] for wheel in knowledge.wheels_of(name, pins)]
+        locked = [pins[package] for package in knowledge.packages_of(name, pins)]
         findings.append(_not_as_asked(_TITLES.get(name, name), locked, files))
     if requested.get("libraries") != "system" and (artifact := pins.get("CUDNN_jll.jl")):
         locked = [versions.shorten(artifact, 2)]

@@ -11,7 +11,7 @@ from gpumatrix.config.stacks import fill
 from gpumatrix.installers.base import Contents
 from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.installation import Installation
-from gpumatrix.model.lock import OwnWheel
+from gpumatrix.model.lock import OwnWheels
 from gpumatrix.model.stack import Stack
 
 
@@ -31,7 +31,7 @@ class Environment(ABC):
     identity: str | None  # Changes whenever the contents do. None: they can change unseen.
     is_image = False
     dockerfile: Path | None = None
-    own_wheel: OwnWheel | None = None
+    own_wheels: OwnWheels = ()
 
     def __init__(self, stack: Stack, installation: Installation) -> None:
         self.framework, self.language = stack.framework, languages.of(stack.framework)
@@ -45,7 +45,10 @@ class Environment(ABC):
 
     def worker_command(self, job: str) -> list[str]:
         """`job` is the job folder's path, as the cell sees it."""
-        return self.language.worker_command(self.installation, job)
+        return self.activated(self.language.worker_command(self.installation, job))
+
+    def activated(self, command: Sequence[str]) -> list[str]:
+        return [*self.installation.launcher, *command]
 
     def private(self) -> AbstractContextManager["Environment"]:
         """The same stack, for a command that may change it. A container is that already."""

@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import replace
 
 from gpumatrix.installers.base import Contents
-from gpumatrix.model.lock import Lock, OwnWheel
+from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Matrix
 from gpumatrix.model.options import RuntimeChoice
 from gpumatrix.model.stack import Stack
@@ -35,7 +35,7 @@ class Runtimes:
             self._note("No Docker engine answers, so stacks run in uv venvs instead.")
             return Venvs()
 
-    def prepare(self, stack: Stack, lock: Lock | None, own: OwnWheel | None = None) -> Environment:
+    def prepare(self, stack: Stack, lock: Lock | None, own: OwnWheels = ()) -> Environment:
         if stack.interpreter:
             return Interpreter(stack, self._matrix.folder)
         if lock:
@@ -48,16 +48,16 @@ class Runtimes:
         """The stack's identity with nothing built, if it would run in that runtime again."""
         with suppress(Unavailable):  # Building it will say what is wrong.
             if runtime in (chosen := self._chosen()).makes:
-                return chosen.recall(self.contents(stack, lock, None))
+                return chosen.recall(self.contents(stack, lock, ()))
         return None
 
-    def contents(self, stack: Stack, lock: Lock, own: OwnWheel | None) -> Contents:
+    def contents(self, stack: Stack, lock: Lock, own: OwnWheels) -> Contents:
         return Contents(stack, lock, self._matrix.wheels, own)
 
-    def prepare_to_build(self, stack: Stack, lock: Lock, base: str) -> Environment:
+    def prepare_to_build(self, stack: Stack, lock: Lock, base: str, own: OwnWheels) -> Environment:
         """The stack on another base. A venv has none, and uses this machine's compilers."""
         in_docker = isinstance(self.docker(), Docker)
-        return self.prepare(replace(stack, base=base) if base and in_docker else stack, lock)
+        return self.prepare(replace(stack, base=base) if base and in_docker else stack, lock, own)
 
     def engine(self) -> Engine | None:
         return docker.engine if isinstance(docker := self.docker(), Docker) else None

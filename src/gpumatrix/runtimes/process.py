@@ -52,7 +52,9 @@ class ProcessEnvironment(Environment):
     def shell(self, command: Sequence[str], gpus: Sequence[Gpu]) -> int:
         env = self.process_variables(gpus, Path.home())
         try:
-            return subprocess.call(command or [os.environ.get("SHELL", "sh")], env=env)
+            return subprocess.call(
+                self.activated(command or [os.environ.get("SHELL", "sh")]), env=env
+            )
         except OSError as error:
             raise Unavailable(f"Cannot start {error.filename}: {error.strerror}.") from error
 
@@ -66,7 +68,7 @@ class Venv(ProcessEnvironment):
         self._installer = installers.of(stack)
         installation = self._installer.install(contents)
         super().__init__(stack, added_to_venv(installation, contents))
-        self.name, self.own_wheel = self.installation.prefix, contents.own
+        self.name, self.own_wheels = self.installation.prefix, contents.own
 
     @staticmethod
     def identity_of(contents: Contents) -> str:

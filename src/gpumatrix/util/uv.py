@@ -7,6 +7,7 @@ import shutil
 import tomllib
 from functools import cache
 from pathlib import Path
+from urllib.parse import quote
 
 from gpumatrix.util import processes, storage
 from gpumatrix.util.errors import Unavailable
@@ -76,7 +77,20 @@ def named_indexes() -> list[str]:
     """Those in uv's variables or in pip's settings."""
     env = _environment(offline=False)
     named = [each for name in _UV_INDEX_VARIABLES for each in env.get(name, "").split()]
-    return [re.sub(r"^[\w.-]+=", "", each) for each in named]  # uv allows NAME=URL.
+    return [name_and_url(each)[1] for each in named]
+
+
+def name_and_url(index: str) -> tuple[str, str]:
+    """uv takes an index as URL, or as NAME=URL."""
+    named = re.match(r"([\w.-]+)=(.*)", index)
+    return (named[1], named[2]) if named else ("", index)
+
+
+def login_of(index_name: str) -> str:
+    """As it goes into a URL, from the variables in which uv takes a named index's."""
+    stem = f"UV_INDEX_{re.sub(r'[^A-Z0-9]', '_', index_name.upper())}"
+    parts = [os.environ.get(f"{stem}_{part}", "") for part in ("USERNAME", "PASSWORD")]
+    return ":".join(quote(part, safe="") for part in parts) if any(parts) else ""
 
 
 def cache_folder() -> Path:

@@ -1,72 +1,82 @@
 """What a package says of itself, in its pyproject.toml or in its wheel."""
 
-import tomllib
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from packaging.dependency_groups import resolve_dependency_groups
 from packaging.metadata import parse_email
-from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
-from gpumatrix.config.own_files.requirements import entry_of
-from gpumatrix.model.dependencies import Declared, Dependency
-from gpumatrix.util.errors import suggest
-from gpumatrix.util.text import read_text
+from gpumatrix.config.own_files import poetry, uv_settings
+from gpumatrix.config.own_files.entries import (
+    Paths,
+    entries_of,
+    pyproject_of,
+    require_known,
+    tool_in,
+)
+from gpumatrix.model.dependencies import Declared
 
 _LEGACY_BUILD = {
-    "requires": ["setuptools>=40.8"],
+    # A setup.py that declares nothing was written for an environment that has these.
+    "requires": ["setuptools>=40.8", "wheel", "packaging"],
     "build-backend": "setuptools.build_meta:__legacy__",
 }
 
 
-def entries(lines: Iterable[str]) -> tuple[Dependency, ...]:
-    return tuple(entry_of(Requirement(line)) for line in lines)
-
-
-def pyproject_of(folder: Path) -> dict[str, Any]:
-    """Empty where there is none. Raises ValueError."""
-    file = folder / "pyproject.toml"
+def of_folder(
+    folder: Path, extras: Sequence[str] = (), groups: Sequence[str] = (), matrix: Path | None = None
+) -> Declared:
+    """Paths in it become relative to the folder `matrix`. Raises ValueError."""
+    data, paths = pyproject_of(folder), Paths(folder, matrix or folder)
     try:
-        return tomllib.loads(read_text(file)) if file.exists() else {}
-    except tomllib.TOMLDecodeError as error:
-        raise ValueError(f"{file}: {error}") from None
-
-
-def of_folder(folder: Path, extras: Sequence[str] = (), groups: Sequence[str] = ()) -> Declared:
-    """Raises ValueError."""
-    if not (data := pyproject_of(folder)) and not (folder / "setup.py").exists():
-        raise ValueError(f"{folder} has no pyproject.toml or setup.py")
-    try:
-        return _of_pyproject(data, extras, groups)
+        declared = to_build(folder)
+        if "dependencies" in tool_in(data, "poetry"):
+            return poetry.declared(declared, extras, groups, paths)
+        declared = _of_pyproject(declared, data, extras, groups)
+        return uv_settings.of(folder).applied_to(declared, extras, groups, paths)
     except ExceptionGroup as errors:
         raise ValueError(f"{folder / 'pyproject.toml'}: {errors.exceptions[0]}") from None
     except (AttributeError, LookupError, TypeError, ValueError) as error:
+        if not data:
+            raise
         raise ValueError(f"{folder / 'pyproject.toml'}: {str(error).splitlines()[0]}") from None
 
 
-def _of_pyproject(data: dict[str, Any], extras: Sequence[str], groups: Sequence[str]) -> Declared:
-    project, build = data.get("project", {}), _LEGACY_BUILD | data.get("build-system", {})
+def to_build(folder: Path) -> Declared:
+    """Only how its wheel is made. Raises ValueError."""
+    if not (data := pyproject_of(folder)) and not (folder / "setup.py").exists():
+        raise ValueError(f"{folder} has no pyproject.toml or setup.py")
+    build = _LEGACY_BUILD | data.get("build-system", {})
+    return Declared(
+        build_requirements=entries_of(build["requires"]),
+        backend=str(build["build-backend"]),
+        backend_path=tuple(build.get("backend-path", ())),
+    )
+
+
+def _of_pyproject(
+    build: Declared, data: dict[str, Any], extras: Sequence[str], groups: Sequence[str]
+) -> Declared:
+    project = data.get("project", {})
     optional = {
-        canonicalize_name(extra): entries(lines)
+        canonicalize_name(extra): entries_of(lines)
         for extra, lines in project.get("optional-dependencies", {}).items()
     }
     if project and "optional-dependencies" not in project.get("dynamic", ()):
-        for extra in set(extras) - optional.keys():
-            raise ValueError(f"no extra is named {extra!r}; {suggest(extra, optional)}")
-    return Declared(
+        require_known("extra", extras, optional)
+    return replace(
+        build,
         name=canonicalize_name(project.get("name", "")),
         version=str(project.get("version", "")),
         requires_python=str(SpecifierSet(project.get("requires-python", ""))),
-        requirements=entries(project.get("dependencies", ())),
+        requirements=entries_of(project.get("dependencies", ())),
         optional=tuple((extra, entry) for extra, own in optional.items() for entry in own),
-        grouped=entries(resolve_dependency_groups(data.get("dependency-groups", {}), *groups)),
-        build_requirements=entries(build["requires"]),
-        backend=str(build["build-backend"]),
-        backend_path=tuple(build.get("backend-path", ())),
+        grouped=entries_of(resolve_dependency_groups(data.get("dependency-groups", {}), *groups)),
     )
 
 
@@ -75,15 +85,20 @@ def of_wheel(wheel: Path) -> Declared:
     try:
         with zipfile.ZipFile(wheel) as archive:
             (name,) = _metadata_files(archive.namelist())
-            fields, _ = parse_email(archive.read(name))
-        return Declared(
-            name=canonicalize_name(fields["name"]),
-            version=fields["version"],
-            requires_python=fields.get("requires_python", ""),
-            requirements=entries(fields.get("requires_dist", ())),
-        )
+            return of_core_metadata(archive.read(name))
     except (zipfile.BadZipFile, KeyError, ValueError) as error:
         raise ValueError(f"{wheel.name} is not a sound wheel ({error})") from None
+
+
+def of_core_metadata(content: bytes) -> Declared:
+    """Of a wheel's METADATA, or an sdist's PKG-INFO. Raises KeyError or ValueError."""
+    fields, _ = parse_email(content)
+    return Declared(
+        name=canonicalize_name(fields["name"]),
+        version=fields["version"],
+        requires_python=fields.get("requires_python", ""),
+        requirements=entries_of(fields.get("requires_dist", ())),
+    )
 
 
 def _metadata_files(names: Iterable[str]) -> Iterator[str]:

@@ -17,7 +17,7 @@ from gpumatrix.hosts.remote.checks import as_expected, retried
 from gpumatrix.hosts.remote.environment import RemoteEnvironment
 from gpumatrix.hosts.remote.tether import HOLD
 from gpumatrix.model.gpu import Gpu
-from gpumatrix.model.lock import Lock, OwnWheel
+from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.options import RuntimeChoice
 from gpumatrix.model.stack import Stack
@@ -78,14 +78,14 @@ class RemoteDocker(Connection):
         return nvidia.of_host(self.host, retried(lambda: nvidia.discover(self._ssh)))
 
     def prepare(
-        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheel | None
+        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheels
     ) -> Environment:
         if stack.interpreter or here.choice == RuntimeChoice.VENV:
             what = "an `interpreter` stack" if stack.interpreter else "--runtime venv"
             raise Unavailable(f"Host {self.host.name} runs images only, and not {what}.")
         if isinstance(docker := here.docker(), Unavailable):
             if own:
-                raise Unavailable(f"A `project` is built in Docker on this machine. {docker}")
+                raise Unavailable(f"What comes as source is built in Docker here. {docker}")
             docker, _ = self._connect()
         return docker.built(here.contents(stack, lock, own)) if lock else docker.existing(stack)
 

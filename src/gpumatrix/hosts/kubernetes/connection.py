@@ -13,7 +13,7 @@ from gpumatrix.hosts.remote.checks import as_expected, retried
 from gpumatrix.hosts.remote.cluster import Queue
 from gpumatrix.hosts.remote.environment import RemoteEnvironment
 from gpumatrix.model.gpu import Gpu
-from gpumatrix.model.lock import Lock, OwnWheel
+from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.stack import Stack
 from gpumatrix.runtimes.base import Environment
@@ -76,7 +76,7 @@ class Kubernetes(Connection):
         ]
 
     def prepare(
-        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheel | None
+        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheels
     ) -> Environment:
         self._require_image(here, stack)
         return here.prepare(stack, lock, own)

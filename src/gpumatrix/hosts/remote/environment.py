@@ -31,7 +31,7 @@ class RemoteEnvironment(Environment):
         """`driver` is where the driver's libraries are, if the loader does not know of them."""
         super().__init__(stack, prepared.installation)
         self.runtime, self.name, self.identity = prepared.runtime, prepared.name, prepared.identity
-        self.own_wheel, self.allocation, self._driver = prepared.own_wheel, allocation, driver
+        self.own_wheels, self.allocation, self._driver = prepared.own_wheels, allocation, driver
 
     def inside(self, job: str, gpus: Sequence[Gpu]) -> list[str]:
         """A command that runs its arguments inside the stack, such as `apptainer exec`."""
@@ -78,5 +78,5 @@ class RemoteEnvironment(Environment):
     def shell(self, command: Sequence[str], gpus: Sequence[Gpu]) -> int:
         if not command:
             raise BadInput("On another machine, give a command: gpumatrix shell CELL -- COMMAND...")
-        with self._worker(command, self.allocation.spare, gpus) as worker:
+        with self._worker(self.activated(command), self.allocation.spare, gpus) as worker:
             return relay(worker)

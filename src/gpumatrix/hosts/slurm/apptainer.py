@@ -78,7 +78,7 @@ def converted(stack: Stack, built: ImageEnvironment) -> Image:
 
     image = Image(stack, built.installation, images.short(built.image.id), source)
     image.name, image.identity = built.name, built.identity
-    image.dockerfile, image.own_wheel = built.dockerfile, built.own_wheel
+    image.dockerfile, image.own_wheels = built.dockerfile, built.own_wheels
     return image
 
 

@@ -15,7 +15,7 @@ from gpumatrix.hosts.remote.cluster import Queue, extra
 from gpumatrix.hosts.remote.environment import RemoteEnvironment
 from gpumatrix.hosts.slurm import apptainer, job
 from gpumatrix.model.gpu import Gpu
-from gpumatrix.model.lock import Lock, OwnWheel
+from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.options import RuntimeChoice
 from gpumatrix.model.stack import Stack
@@ -103,7 +103,7 @@ class Slurm(Connection):
         return threads.side_by_side(offer, sorted(kinds), self._settings.max_jobs)
 
     def prepare(
-        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheel | None
+        self, here: Runtimes, stack: Stack, lock: Lock | None, own: OwnWheels
     ) -> Environment:
         if stack.interpreter or here.choice == RuntimeChoice.VENV:
             return here.prepare(stack, lock, own)

@@ -4,36 +4,39 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from gpumatrix.installers.uv import wheels
-from gpumatrix.installers.uv.lockfile import requirements
+from gpumatrix.installers.uv import resolution, wheels
 from gpumatrix.installers.uv.solver import Solver
-from gpumatrix.installers.uv.source import Source, for_platform, install
+from gpumatrix.installers.uv.source import for_platform, install
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
 from gpumatrix.model.dependencies import Dependency, applies
-from gpumatrix.model.lock import Lock
+from gpumatrix.model.lock import Form, Lock
 from gpumatrix.model.stack import Stack
 from gpumatrix.util import storage
 
 _GLIBC = "2.28"
 
 
-def folder_of(wanted: Iterable[Dependency], stack: Stack, lock: Lock, source: Source) -> Path:
-    """A folder for PYTHONPATH, with the programs in bin/. The framework is always the stack's."""
+def folder_of(wanted: Iterable[Dependency], stack: Stack, lock: Lock, solver: Solver) -> Path:
+    """A folder for PYTHONPATH, with the programs in bin/.
+
+    The framework is always the stack's, and so is what the stack has from elsewhere than an index.
+    """
+    pins, framework = lock.of_form(Form.READY, Form.SOURCE), FRAMEWORKS[stack.framework]
+    names = [*(pin.name for pin in pins), *solver.present]
+    own = [name for name in names if framework.package_among([name])]
+    own += [pin.name for pin in pins if pin.url or pin.form == Form.SOURCE]
     lines = sorted(
         entry.line
         for entry in wanted
         if applies(entry.marker, stack.python)
-        and not FRAMEWORKS[stack.framework].package_among([entry.name])
+        and not (entry.name in own or framework.package_among([entry.name]))
     )
 
     def fill(folder: Path) -> None:
-        solver = Solver(stack.python, source, preferred=lock.pins)
-        solver = replace(solver, overrides=(f"{lock.package}==={lock.axes['version']}",))
-        solved = solver.solve(lines) if lines else ()
-        pins = [p for p in solved if lock.versions.get(p.name) != p.version]
-        if pins:
+        solved = resolution.solved(replace(solver, preferred=pins, left_out=(*own,)), lines)
+        if lacking := [p for p in solved if lock.versions.get(p.name) != p.version]:
             target = [f"--target={folder}", *for_platform(stack.python, _GLIBC)]
-            install(requirements(pins), source, folder, target)
+            install(lacking, solver.source, folder, target)
         for program in folder.glob("bin/*"):
             if script := wheels.script_without_header(program):
                 program.unlink()  # It may be a hard link into uv's cache.

@@ -2,13 +2,13 @@
 
 from dataclasses import replace
 
-from packaging.requirements import Requirement
-from packaging.utils import canonicalize_name
-
 from gpumatrix import knowledge
+from gpumatrix.installers.uv import pairing, resolution
 from gpumatrix.installers.uv.lockfile import WheelLock
+from gpumatrix.installers.uv.own_locks import as_pinned
 from gpumatrix.installers.uv.solver import Solver, specifier
 from gpumatrix.knowledge.frameworks import FRAMEWORKS, moves_with_framework, pinned_axes
+from gpumatrix.model import locations
 from gpumatrix.model.dependencies import Dependency
 from gpumatrix.model.lock import Lock, Pin
 from gpumatrix.model.stack import Stack
@@ -21,9 +21,12 @@ def entries_of(stack: Stack) -> list[Dependency]:
     """What the file asks for, less the user's own package and what `none` leaves out."""
     if not stack.pinned:
         return []
+    entries = stack.pinned.pins.entries_for(stack.python)
     left_out = {name for name, wanted in stack.chosen_packages.items() if wanted == NONE}
-    left_out.add(stack.project.declared.name if stack.project else "")
-    return [e for e in stack.pinned.pins.entries_for(stack.python) if e.name not in left_out]
+    if project := stack.project:
+        path = locations.of_path(project.folder / project.path, project.folder)
+        left_out |= {project.declared.name, *(e.name for e in entries if e.url == path)}
+    return [entry for entry in entries if entry.name not in left_out]
 
 
 def is_held(stack: Stack) -> bool:
@@ -47,15 +50,26 @@ def _pinned_cuda(stack: Stack) -> str:
     return versions.shorten(axes.get("cuda", ""), 1) or DEFAULT
 
 
-def held(stack: Stack, solver: Solver, more: list[str]) -> Lock:
+def _exactly(entries: list[Dependency], solver: Solver) -> tuple[Pin, ...]:
+    """A lock's entries. The source is asked only about those of which the lock says too little."""
+    known = {entry: as_pinned(entry, solver) for entry in entries}
+    asked = resolution.solved(solver, [e.line for e in entries if not known[e]], alone=True)
+    return (*filter(None, known.values()), *asked)
+
+
+def held_pins(stack: Stack, solver: Solver, more: list[str]) -> tuple[Pin, ...]:
     """The file's pins, and whatever `more` needs besides."""
-    assert stack.pinned
     entries = entries_of(stack)
-    lines = [entry.line for entry in entries if not entry.constraint]
+    wanted = [entry for entry in entries if not entry.constraint]
     solver = replace(solver, constraints=tuple(e.line for e in entries if e.constraint))
-    complete = stack.pinned.pins.complete
-    pins = solver.exactly(lines) if complete else solver.solve([*lines, *more])
-    by_name = {pin.name: pin for pin in pins}
+    if stack.pinned and stack.pinned.pins.complete:
+        return resolution.completed(_exactly(wanted, solver), more, solver)
+    return pairing.solved(stack, solver, [*(entry.line for entry in wanted), *more])
+
+
+def held(stack: Stack, solver: Solver, more: list[str]) -> Lock:
+    assert stack.pinned
+    by_name = {pin.name: pin for pin in held_pins(stack, solver, more)}
     if not (package := FRAMEWORKS[stack.framework].package_among(by_name)):
         raise Conflict(f"{stack.pinned.file} does not install {stack.framework}.")
 
@@ -63,56 +77,54 @@ def held(stack: Stack, solver: Solver, more: list[str]) -> Lock:
         if not (wheel := knowledge.wheel_of("cudnn", by_name)):
             raise Conflict(f"{stack.pinned.file} has no cuDNN wheel to replace.")
         (by_name[wheel],) = solver.exactly([specifier(wheel, stack.cudnn)])
-    return WheelLock(package, completed(tuple(by_name.values()), [*more, "numpy"], solver))
+    return WheelLock(package, resolution.completed((*by_name.values(),), ["numpy"], solver))
 
 
-def completed(pins: tuple[Pin, ...], requirements: list[str], solver: Solver) -> tuple[Pin, ...]:
-    """`pins` as they are, with what `requirements` need and they lack. Raises Conflict."""
-    have = {pin.name: pin.version for pin in pins}
-    lacking = []
-    for line in requirements:
-        wanted = Requirement(line)
-        version = have.get(canonicalize_name(wanted.name))
-        if version and not wanted.specifier.contains(version, prereleases=True):
-            raise Conflict(f"{line} is required, and the stack has {wanted.name} {version}.")
-        if not version or wanted.extras:
-            lacking.append(line)
-    if not lacking:
-        return pins
-    # As overrides, because the pins need not agree with each other's metadata: cuDNN's may not.
-    holding = replace(solver, overrides=tuple(f"{name}==={have[name]}" for name in have))
-    added = (pin for pin in replace(holding, preferred=pins).solve(lacking) if pin.name not in have)
-    return tuple(sorted([*pins, *added], key=lambda pin: pin.name))
+def loosened(stack: Stack, solver: Solver) -> tuple[Solver, list[str], tuple[Pin, ...]]:
+    """For a stack that overrides some pins: the others become preferences, so few of them move.
 
-
-def loosened(stack: Stack, solver: Solver) -> tuple[Stack, Solver, list[str]]:
-    """For a stack that overrides some pins: the others become preferences, so few of them move."""
+    It gives what to solve, and the pins that stand aside because they have no other release.
+    """
     framework, entries = FRAMEWORKS[stack.framework], entries_of(stack)
-    pinned = tuple(Pin(e.name, e.version, ()) for e in entries if e.version)
+    same_build = stack.version == DEFAULT == stack.cuda
+    companions = () if same_build else framework.companions
     own = framework.package_among([entry.name for entry in entries])
-    version = stack.version
-    if version == DEFAULT:
-        version = pinned_axes(stack).get("version", LATEST).partition("+")[0]
     # The framework brings its own libraries back. Those of another CUDA would overwrite them.
     kept = [
-        replace(entry, specifier="") if entry.version else entry
+        replace(entry, url="") if entry.name in companions and entry.version else entry
         for entry in entries
         if entry.name not in (own, *stack.chosen_packages)
         and not (moves_with_framework(entry.name) and entry.version)
     ]
-    names = {pin.name for pin in pinned}
+    complete = bool(stack.pinned and stack.pinned.pins.complete)
+    aside = _exactly([entry for entry in kept if entry.url and complete], solver)
+    pinned = [
+        Pin(entry.name, entry.version, ())
+        for entry in entries
+        if entry.version and entry.name not in companions
+    ]
+    names = {*companions, *(pin.name for pin in pinned)}
+    kept = [replace(e, specifier="") if e.version else e for e in kept if not (e.url and complete)]
     solver = replace(
         solver,
         preferred=(*pinned, *(pin for pin in solver.preferred if pin.name not in names)),
         constraints=tuple(entry.line for entry in kept if entry.constraint),
+        left_out=(*solver.left_out, *(pin.name for pin in aside)),
     )
+    return solver, [entry.line for entry in kept if not entry.constraint], aside
+
+
+def with_pinned_build(stack: Stack) -> Stack:
+    """With the file's release and kind of build, where the stack leaves those to the file."""
+    version = stack.version
+    if version == DEFAULT:
+        version = pinned_axes(stack).get("version", LATEST).partition("+")[0]
     cuda = _pinned_cuda(stack) if stack.cuda == DEFAULT else stack.cuda
-    lines = [entry.line for entry in kept if not entry.constraint]
-    return replace(stack, version=version, cuda=cuda), solver, lines
+    return replace(stack, version=version, cuda=cuda)
 
 
-def with_own_hashes(stack: Stack, lock: Lock) -> Lock:
+def with_own_hashes(stack: Stack, pins: tuple[Pin, ...]) -> tuple[Pin, ...]:
     """Where a release is the file's, only the files that it names will do."""
-    hashes = {(e.name, e.version): tuple(sorted(e.hashes)) for e in entries_of(stack) if e.hashes}
-    pins = (replace(p, hashes=hashes.get((p.name, p.version), p.hashes)) for p in lock.pins)
-    return WheelLock(lock.package, tuple(pins))
+    entries = (entry for entry in entries_of(stack) if entry.hashes and not entry.url)
+    hashes = {(entry.name, entry.version): tuple(sorted(entry.hashes)) for entry in entries}
+    return tuple(replace(p, hashes=hashes.get((p.name, p.version), p.hashes)) for p in pins)

@@ -7,6 +7,7 @@ from contextlib import suppress
 import requests
 
 from gpumatrix.installers.uv.source import Source
+from gpumatrix.util import uv
 
 _NAMED = re.compile(r"\b([a-z0-9][a-z0-9-]*)(?:\[[\w,-]*\])?[<>=]+\d")
 _PATIENCE = 20
@@ -15,7 +16,10 @@ _PATIENCE = 20
 def _pages(package: str, indexes: Iterable[str]) -> Iterator[str]:
     for index in indexes:
         with suppress(requests.RequestException):  # With no page to check, uv is believed.
-            address, form = f"{index.rstrip('/')}/{package}/", {"Accept": "text/html"}
+            address, form = (
+                f"{uv.name_and_url(index)[1].rstrip('/')}/{package}/",
+                {"Accept": "text/html"},
+            )
             if (response := requests.get(address, headers=form, timeout=_PATIENCE)).ok:
                 yield response.text.strip().lower()
 

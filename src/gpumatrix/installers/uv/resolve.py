@@ -1,6 +1,6 @@
 """From a Python stack's axes to its lock."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -8,24 +8,41 @@ from pathlib import Path
 from packaging.requirements import Requirement
 
 from gpumatrix import knowledge
-from gpumatrix.installers.uv import from_pins
+from gpumatrix.installers.uv import from_pins, pairing
 from gpumatrix.installers.uv.lockfile import WheelLock
 from gpumatrix.installers.uv.solver import Solver, specifier
 from gpumatrix.installers.uv.source import Source
-from gpumatrix.knowledge.frameworks import FRAMEWORKS
+from gpumatrix.knowledge.frameworks import FRAMEWORKS, moves_with_framework
 from gpumatrix.knowledge.frameworks.base import Origin
-from gpumatrix.model.dependencies import Pins
-from gpumatrix.model.lock import NOWHERE, Lock, Start
+from gpumatrix.model.dependencies import Declared, Pins
+from gpumatrix.model.lock import NOWHERE, Form, Lock, Pin, Start
 from gpumatrix.model.stack import Stack
 from gpumatrix.model.terms import DEFAULT, LATEST, NONE
 from gpumatrix.util import versions
 from gpumatrix.util.errors import Conflict, NotInSource
 
 
+def _homes(stack: Stack, pinned: Mapping[str, str]) -> dict[str, str]:
+    """`pinned` are the releases that are to be fetched, where those are known."""
+    framework, homes = FRAMEWORKS[stack.framework], {}
+    for entry in (entry for entry in stack.dependencies if entry.index):
+        is_as_given = entry.version and pinned.get(entry.name) == entry.version
+        # The framework's index is for one build. With another, its `origins` say where to look.
+        follows = framework.package_among([entry.name]) or moves_with_framework(entry.name)
+        follows = follows or entry.name in (*framework.companions, *stack.chosen_packages)
+        of_one_build = framework.own_index and framework.own_index in entry.index
+        if is_as_given or not of_one_build or ("+" in entry.version and not follows):
+            homes[entry.name] = framework.mirrored(entry.index)
+    return homes
+
+
 def _source(stack: Stack, pinned: Mapping[str, str], wheelhouse: Path | None) -> Source:
-    own = stack.pinned.pins if stack.pinned else Pins()
-    links = () if stack.index else FRAMEWORKS[stack.framework].links(pinned)
-    return Source(wheelhouse, stack.index, links, own)
+    own, homes = stack.pinned.pins if stack.pinned else Pins(), _homes(stack, pinned)
+    framework, index = FRAMEWORKS[stack.framework], "" if stack.installer else stack.index
+    links = () if index or framework.package_among(homes) else framework.links(pinned)
+    own = replace(own, indexes=tuple(map(framework.mirrored, own.indexes)))
+    urls = tuple(entry.url for entry in stack.dependencies if entry.url)
+    return Source(wheelhouse, index, links, own, homes, stack.folder, urls)
 
 
 def source_of(stack: Stack, lock: Lock, wheelhouse: Path | None) -> Source:
@@ -36,30 +53,67 @@ def project_needs(stack: Stack) -> list[str]:
     """What the user's package requires, less the framework, which is the stack's to choose."""
     if not stack.project:
         return []
+    return needs_of(stack.project.declared, stack, stack.project.extras)
+
+
+def needs_of(declared: Declared, stack: Stack, extras: Sequence[str] = ()) -> list[str]:
     framework, chosen = FRAMEWORKS[stack.framework], stack.chosen_packages
     return [
-        entry.line
-        for entry in stack.project.declared.needs(stack.python, stack.project.extras)
+        replace(entry, url="").line if entry.name in chosen else entry.line
+        for entry in declared.needs(stack.python, extras)
         if not framework.package_among([entry.name]) and chosen.get(entry.name) != NONE
     ]
+
+
+def solver_for(stack: Stack, wheelhouse: Path | None, start: Start) -> Solver:
+    """It takes what has no wheel as source, except what nobody would want to wait for."""
+    held = stack.pinned and from_pins.is_held(stack)
+    pinned = stack.pinned.pins.versions_for(stack.python) if stack.pinned and held else {}
+    framework = FRAMEWORKS[stack.framework]
+    names = (entry.name for entry in stack.dependencies if not entry.url)
+    large = [
+        name for name in names if framework.package_among([name]) or moves_with_framework(name)
+    ]
+    return Solver(
+        stack.python,
+        _source(stack, pinned, wheelhouse),
+        preferred=tuple(pin for pin in start.pins if pin.form != Form.CONDA),
+        wheels_only=tuple(dict.fromkeys(["numpy", *large])),
+    )
 
 
 def resolve(stack: Stack, wheelhouse: Path | None, start: Start = NOWHERE) -> Lock:
     if start.release:
         stack = replace(stack, version=start.release)
-    solver = Solver(stack.python, _source(stack, {}, wheelhouse), preferred=start.pins)
+    return with_framework(stack, solver_for(stack, wheelhouse, start))
+
+
+def with_framework(stack: Stack, solver: Solver) -> Lock:
     more = project_needs(stack)
     if not stack.pinned:
         return _from_first_origin(stack, solver, more)
     if from_pins.is_held(stack):
-        pinned = stack.pinned.pins.versions_for(stack.python)
-        solver = replace(solver, source=_source(stack, pinned, wheelhouse))
         lock = from_pins.held(stack, solver, [*more, *_chosen(stack, solver)])
     else:
-        overridden, solver, lines = from_pins.loosened(stack, solver)
-        lock = _from_first_origin(overridden, solver, [*more, *lines])
+        solver, lines, aside = from_pins.loosened(stack, solver)
+        lock = _from_first_origin(from_pins.with_pinned_build(stack), solver, [*more, *lines])
+        lock = replace(lock, pins=lock.pins + aside)
+    return replace(lock, pins=_finished(stack, solver, lock.pins))
+
+
+def beside_framework(stack: Stack, solver: Solver) -> tuple[Pin, ...]:
+    """The wheels of a stack whose framework is among those `present`."""
+    more = [*project_needs(stack), *_chosen(stack, solver)]
+    if not stack.pinned or from_pins.is_held(stack):
+        return _finished(stack, solver, from_pins.held_pins(stack, solver, more))
+    solver, lines, aside = from_pins.loosened(stack, solver)
+    return _finished(stack, solver, pairing.solved(stack, solver, [*more, *lines]) + aside)
+
+
+def _finished(stack: Stack, solver: Solver, pins: tuple[Pin, ...]) -> tuple[Pin, ...]:
     # A wheelhouse may hold wheels that were built or repacked on site.
-    return lock if wheelhouse else from_pins.with_own_hashes(stack, lock)
+    pins = pins if solver.source.wheelhouse else from_pins.with_own_hashes(stack, pins)
+    return tuple(sorted(pins, key=lambda pin: pin.name))
 
 
 def _from_first_origin(stack: Stack, solver: Solver, more: list[str]) -> Lock:
@@ -92,6 +146,8 @@ def _release(stack: Stack, origin: Origin, solver: Solver) -> str:
 
 def _resolve_from(stack: Stack, origin: Origin, solver: Solver, more: list[str]) -> Lock:
     framework = FRAMEWORKS[stack.framework]
+    wheels_only = solver.wheels_only or ()
+    solver = replace(solver, wheels_only=None)  # The framework and its own needs come as wheels.
     version = _release(stack, origin, solver)
     if solver.source.wheelhouse:
         version = _variant_in_wheelhouse(version, origin, solver)
@@ -114,9 +170,10 @@ def _resolve_from(stack: Stack, origin: Origin, solver: Solver, more: list[str])
             raise Conflict(f"{origin.package} {version} has its cuDNN built in, or uses none.")
         major = versions.shorten(plain.axes.get("cuda", stack.cuda), 1)
         solver = replace(solver, overrides=(specifier(f"nvidia-cudnn-cu{major}", stack.cudnn),))
-    if needed == own and not solver.overrides:
+    if needed == own and not (solver.overrides or solver.present):
         return plain
-    return WheelLock(origin.package, solver.solve(needed))
+    solver = replace(solver, wheels_only=tuple(dict.fromkeys([*wheels_only, *plain.versions])))
+    return WheelLock(origin.package, pairing.solved(stack, solver, needed, version))
 
 
 def _chosen(stack: Stack, solver: Solver) -> list[str]:

@@ -1,14 +1,14 @@
 """Asks uv for a resolution, and tells a conflict from a source that let us down."""
 
+import json
 import re
-import tomllib
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
-from gpumatrix.installers.uv import listings
+from gpumatrix.installers.uv import answers, listings
 from gpumatrix.installers.uv.source import Source, for_platform
-from gpumatrix.model.lock import Pin
+from gpumatrix.model import locations
+from gpumatrix.model.lock import Form, Pin
 from gpumatrix.model.terms import LATEST
 from gpumatrix.util import storage, uv, versions
 from gpumatrix.util.errors import Conflict, NotInSource, Unavailable
@@ -25,6 +25,8 @@ _SOURCE_FAILED = re.compile(
 )
 # In a requirements file, uv leaves out the hashes of what came from a page of links.
 _HASHED = "--format=pylock.toml"
+_NO_METADATA = re.compile(r"build backend returned an error|from `build-system.requires`")
+_NAMED = re.compile(r"([\w][\w.-]*)(?:\[[^]]*\])?(?:$|[<>=!~]| @ )")
 _MISSING_EXTRA = re.compile(r"The package `(.+?)` does not have an extra named `(.+?)`")
 
 
@@ -40,23 +42,18 @@ def specifier(package: str, wanted: str) -> str:
     return f"{package}=={wanted}{'.*' if series else ''}"
 
 
-def _as_pylock(pins: Sequence[Pin]) -> str:
-    packages = ", ".join(f'{{name = "{pin.name}", version = "{pin.version}"}}' for pin in pins)
-    return f'lock-version = "1.0"\ncreated-by = "gpumatrix"\npackages = [{packages}]\n'
+def name_in(line: str) -> str:
+    """Empty for a requirement that is only a URL or a path."""
+    named = _NAMED.match(line)
+    return named[1] if named else ""
 
 
-def _pins(pylock: str) -> tuple[Pin, ...]:
-    pins = []
-    for package in tomllib.loads(pylock).get("packages", []):
-        files = [*package.get("wheels", []), package.get("sdist", {})]
-        hashes = {f"{kind}:{h}" for file in files for kind, h in file.get("hashes", {}).items()}
-        if not (hashes and "version" in package):
-            raise Unavailable(
-                f"uv found no release of {package['name']} with a hash. Where a source lists none, "
-                f"uv computes them from 0.13 on: check the version of {uv.executable()}."
-            )
-        pins.append(Pin(package["name"], package["version"], tuple(sorted(hashes))))
-    return tuple(pins)
+def url_in(line: str) -> str:
+    return line.partition(" @ ")[2] if name_in(line) else re.sub(r"\[[^]/]*\]$", "", line)
+
+
+class NoMetadata(Unavailable):
+    """uv had to build a package to learn what it needs, and could not on this machine."""
 
 
 @dataclass(frozen=True)
@@ -67,15 +64,20 @@ class Solver:
     overrides: tuple[str, ...] = ()
     constraints: tuple[str, ...] = ()
     preferred: tuple[Pin, ...] = ()  # Kept wherever the requirements allow.
+    left_out: tuple[str, ...] = ()  # As if nothing required them.
+    # Where this is set, any other package may come as source. Where it is not, none may.
+    wheels_only: tuple[str, ...] | None = None
+    # Versions of what is installed by other means. `resolution` heeds them.
+    present: Mapping[str, str] = field(default_factory=dict)
 
     def newest(self, requirement: str) -> str:
         """The newest release that fits, whatever it depends on."""
-        only_here = []
-        if not self.source.wheelhouse and self.source.links:
+        source, only_here = self.source.of_package(name_in(requirement)), []
+        if not source.wheelhouse and source.links:
             only_here = ["--no-index"]
-        elif not self.source.wheelhouse and self.source.index:
-            only_here = [f"--default-index={self.source.index}"]
-        fresh = replace(self, preferred=(), constraints=())
+        elif not source.wheelhouse and source.index:
+            only_here = [f"--default-index={source.index}"]
+        fresh = replace(self, source=source, preferred=(), constraints=(), left_out=())
         done = fresh._compile([requirement], _GLIBCS[-1], "--no-deps", *only_here)
         if done.returncode:
             raise self._blame_alone(done.stderr)
@@ -88,7 +90,7 @@ class Solver:
         done = self._compile_for_any_glibc(requirements, "--no-deps", _HASHED)
         if done.returncode:
             raise self._blame_alone(done.stderr)
-        return _pins(done.stdout)
+        return self._pins(done.stdout)
 
     def solve(self, requirements: Sequence[str]) -> tuple[Pin, ...]:
         done = self._compile_for_any_glibc(requirements, _HASHED)
@@ -96,8 +98,35 @@ class Solver:
             raise self._blame(requirements, done.stderr)
         if missing := _MISSING_EXTRA.search(done.stderr):
             # uv only warns, and would lock a CPU build for jax[cuda13]==0.5.0.
-            raise Conflict(f"{missing[1]} has no extra named {missing[2]}.")
-        return _pins(done.stdout)
+            package = re.sub(r" @ .*", "", missing[1])
+            raise Conflict(f"{package} has no extra named {missing[2]}.")
+        return self._pins(done.stdout)
+
+    def sdist_of(self, pin: Pin) -> str:
+        """Its URL. A lock leaves that out, so that it suits any mirror."""
+        alone = Solver(self.python, self.source.of_package(pin.name), True, wheels_only=())
+        options = "--no-deps", _HASHED, f"--no-binary={pin.name}"
+        done = alone._compile([f"{pin.name}==={pin.version}"], _GLIBCS[-1], *options)
+        uv.require(done, f"Cannot find the source of {pin.name} {pin.version}")
+        return answers.sdist_in(done.stdout)
+
+    def preferred_commit(self, url: str) -> Pin | None:
+        """The pin that this branch or tag led to before."""
+        for pin in self.preferred if (git := locations.git_of(locations.public(url))) else ():
+            if (held := locations.git_of(pin.url)) and replace(held, revision=pin.revision) == git:
+                return pin
+        return None
+
+    def _pins(self, pylock: str) -> tuple[Pin, ...]:
+        """A package with no wheel for an old C library may have one for a newer."""
+        pins = {pin.name: pin for pin in answers.pins_in(pylock, self.source.folder)}
+        sdists = [p for p in pins.values() if p.form == Form.SOURCE and not p.url]
+        if lines := [f"{pin.name}==={pin.version}" for pin in sdists]:
+            done = self._compile(lines, _GLIBCS[-1], "--no-deps", _HASHED)
+            uv.require(done, "The package source failed")
+            pins |= {pin.name: pin for pin in answers.pins_in(done.stdout, self.source.folder)}
+        held = {pin.url: pin for pin in self.preferred if pin.revision}
+        return tuple(held.get(pin.url, pin) for pin in pins.values())
 
     def _blame(self, requirements: Sequence[str], stderr: str) -> Exception:
         """uv words a missing package like a conflict. Only parts that each resolve can conflict."""
@@ -116,6 +145,8 @@ class Solver:
 
     def _blame_alone(self, stderr: str) -> Exception:
         said = uv.complaint(stderr)
+        if _NO_METADATA.search(stderr):
+            return NoMetadata(f"A package does not say what it needs: {said}", stderr)
         if _NO_SOLUTION not in stderr:
             return Unavailable(f"The package source failed: {said}", stderr)
         # A wheelhouse holds the wheels of one Python: it proves nothing about another.
@@ -133,22 +164,60 @@ class Solver:
     def _compile(self, requirements: Sequence[str], glibc: str, *options: str) -> Completed:
         with storage.scratch_folder() as folder:
             hashed = _HASHED in options
-            wanted, output = folder / "in", folder / ("pylock.toml" if hashed else "out.txt")
-            wanted.write_text("\n".join(requirements))
-            bounds = {"overrides": self.overrides, "constraints": self.constraints}
-            for kind, lines in bounds.items():
-                Path(folder, kind).write_text("\n".join(lines))
+            output = folder / ("pylock.toml" if hashed else "out.txt")
+            bounds = {
+                "overrides": self.overrides,
+                "constraints": self.constraints,
+                "excludes": self.left_out,
+            }
+            for kind, lines in {**bounds, "in": requirements}.items():
+                (folder / kind).write_text("\n".join(map(self._fetchable, lines)))
+            (folder / "pyproject.toml").write_text(self._homes_of(requirements))
             # uv prefers the versions that its output file holds already.
-            output.write_text(_as_pylock(self.preferred) if hashed else "")
+            output.write_text(answers.as_pylock(self.preferred) if hashed else "")
             done = uv.run(
-                *("pip", "compile", wanted, f"--output-file={output}"),
+                *("pip", "compile", folder / "in", folder / "pyproject.toml"),
                 *(f"--{kind}={folder}/{kind}" for kind, lines in bounds.items() if lines),
-                *("--no-header", "--no-annotate", "--no-sources"),
-                *("--only-binary=:all:", "--no-python-downloads"),
+                *(f"--output-file={output}", "--no-header", "--no-annotate"),
+                *self._forms(),
                 *(["--prerelease=allow"] if self.prereleases else []),
-                *for_platform(self.python, glibc),
+                *("--no-python-downloads", *for_platform(self.python, glibc)),
                 *self.source.arguments(),
                 *options,
             )
-            done.stdout = output.read_text()
+            done.stdout = answers.with_absolute_paths(output.read_text(), folder)
             return done
+
+    def _forms(self) -> list[str]:
+        built = [f"--no-binary={name}" for name in self.source.own.sdists]
+        if self.wheels_only is None:
+            return [*built, "--only-binary=:all:"]
+        names = [name for name in self.wheels_only if name not in self.source.own.sdists]
+        # The stack decides where these come from, whatever a package at a path says.
+        own_choice = (f"--no-sources-package={n}" for n in names if not self.source.home_of(n))
+        return [*built, *own_choice, *(f"--only-binary={name}" for name in names)]
+
+    def _fetchable(self, line: str) -> str:
+        """With a whole path, or with the commit that its branch is preferred at."""
+        url = url_in(line)
+        if pin := self.preferred_commit(url):
+            return line.replace(url, self.source.address(pin.url))
+        return line.replace(url, locations.absolute(url, self.source.folder), 1)
+
+    def _homes_of(self, requirements: Sequence[str]) -> str:
+        """Only in a project can uv be told that an index is for one package alone."""
+        names = dict.fromkeys(name_in(line) for line in requirements if not url_in(line))
+        homes = {name: home for name in names if (home := self.source.home_of(name))}
+        indexes, sources = {}, []
+        for package, home in homes.items():
+            name, url = uv.name_and_url(home)
+            indexes[name := name or storage.digest(url)] = url
+            sources.append(f'"{package}" = {{index = "{name}"}}')
+        listed = (
+            f'{{name = "{n}", url = {json.dumps(u)}, explicit = true}}' for n, u in indexes.items()
+        )
+        return (
+            f'[project]\nname = "stack"\nversion = "0"\ndependencies = {json.dumps([*homes])}\n'
+            f"[tool.uv]\nworkspace = {{}}\nindex = [{', '.join(listed)}]\n"
+            f"sources = {{{', '.join(sources)}}}\n"
+        )

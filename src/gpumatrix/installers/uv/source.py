@@ -5,11 +5,14 @@ import csv
 import platform
 import sys
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gpumatrix.installers.uv.lockfile import requirements
+from gpumatrix.model import locations
 from gpumatrix.model.dependencies import Pins
+from gpumatrix.model.lock import Pin
 from gpumatrix.util import storage, uv
 from gpumatrix.util.errors import Unavailable
 
@@ -22,25 +25,40 @@ class Source:
     index: str = ""
     links: tuple[str, ...] = ()
     own: Pins = field(default_factory=Pins)  # The user's file, which may name sources too.
+    homes: Mapping[str, str] = field(default_factory=dict)  # The one index of some packages.
+    folder: Path = Path()  # What paths are relative to.
+    urls: tuple[str, ...] = field(default=(), repr=False)  # With the logins that locks leave out.
 
     def arguments(self) -> list[str]:
-        arguments = [f"--no-binary={name}" for name in self.own.sdists]
         if self.wheelhouse:
             if not self.wheelhouse.is_dir():
                 raise Unavailable(f"The wheelhouse {self.wheelhouse} is not a folder.")
-            offline = ["--no-config", "--offline", "--no-index"]
-            return [*arguments, *offline, f"--find-links={self.wheelhouse}"]
-        arguments += [f"--find-links={link}" for link in (*self.links, *self.own.links)]
+            return ["--no-config", "--offline", "--no-index", f"--find-links={self.wheelhouse}"]
+        arguments = [f"--find-links={link}" for link in (*self.links, *self.own.links)]
         if indexes := list(filter(None, [self.index, *self.own.indexes])):
             # A framework's index holds stale copies of other packages, which must not hide the
             # ones that a stack pins.
+            match = "best" if self.own.best_match and not self.index else "first"
             arguments += [f"--index={index}" for index in indexes]
-            arguments.append("--index-strategy=unsafe-first-match")
+            arguments.append(f"--index-strategy=unsafe-{match}-match")
         return arguments
 
     def mirrors(self) -> list[str]:
         indexes = [self.index, *self.own.indexes, *uv.named_indexes()]
         return [] if self.wheelhouse else list(filter(None, indexes))
+
+    def home_of(self, package: str) -> str:
+        return "" if self.wheelhouse else self.homes.get(package, "")
+
+    def of_package(self, package: str) -> "Source":
+        """For one package alone. No index is asked for it that it does not belong to."""
+        if home := self.home_of(package):
+            return replace(self, index=home, links=(), own=Pins(), homes={})
+        return self
+
+    def address(self, url: str) -> str:
+        """Of a pin's URL or path, fit to be fetched."""
+        return locations.absolute(locations.with_login(url, self.urls), self.folder)
 
 
 def for_platform(python: str, glibc: str) -> list[str]:
@@ -68,12 +86,17 @@ def _is_damaged(folder: Path, older_than: float) -> bool:
     return False
 
 
-def install(requirements: str, source: Source, folder: Path, target: Sequence[str]) -> None:
-    """Install exactly these hashed requirements. `target` has uv put them into `folder`."""
-    file = storage.cache("tmp") / f"{storage.digest(requirements)}.txt"
-    storage.write_atomically(file, requirements)
-    strict = ["--require-hashes", "--no-deps", "--only-binary=:all:"]
-    command = ["pip", "install", *strict, *source.arguments(), *target, f"--requirement={file}"]
+def install(pins: Sequence[Pin], source: Source, folder: Path, target: Sequence[str]) -> None:
+    """Install exactly these wheels. `target` has uv put them into `folder`."""
+    with storage.scratch_folder() as scratch:  # It may hold a login.
+        file = scratch / "wheels.txt"
+        file.write_text(requirements(replace(p, url=source.address(p.url)) for p in pins))
+        strict = ["--require-hashes", "--no-deps", "--only-binary=:all:"]
+        _install([*strict, *source.arguments(), *target, f"--requirement={file}"], folder)
+
+
+def _install(arguments: Sequence[str], folder: Path) -> None:
+    command = ["pip", "install", *arguments]
     started = time.time()
     done = uv.run(*command)
     blames_cache = done.returncode and str(uv.cache_folder()) in done.stderr

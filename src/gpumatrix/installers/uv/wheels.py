@@ -2,11 +2,11 @@
 
 import re
 import threading
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from gpumatrix.installers.uv.lockfile import requirements
 from gpumatrix.installers.uv.source import Source, for_platform, install
 from gpumatrix.knowledge.frameworks import FRAMEWORKS, moves_with_framework
 from gpumatrix.model.lock import Pin
@@ -50,7 +50,7 @@ class Parcel:
             turn = storage.exclusive(f"download {large and self.home}")
             with turn, _download_slots, usage.room_for(_TYPICAL_BYTES[large]):
                 target = [f"--prefix={folder}", *platform]
-                install(requirements(self.pins), self.source, folder, target)
+                install(self.pins, self.source, folder, target)
 
         folder = self.home / storage.digest(self.pins, platform[1:])
         return storage.make_once(folder, fill, movable=True)
@@ -62,9 +62,11 @@ def _is_large(pin: Pin) -> bool:
 
 
 def parcels(pins: Sequence[Pin], source: Source, target: Target) -> list[Parcel]:
-    small = tuple(pin for pin in pins if not _is_large(pin))
-    groups = [*((pin,) for pin in pins if _is_large(pin)), small]
-    return [Parcel(group, source, target) for group in groups if group]
+    small = defaultdict(list)
+    for pin in (pin for pin in pins if not _is_large(pin)):
+        small[source.home_of(pin.name)].append(pin)
+    groups = [*([pin] for pin in pins if _is_large(pin)), *small.values()]
+    return [Parcel(tuple(group), source.of_package(group[0].name), target) for group in groups]
 
 
 def files(wanted: Sequence[Parcel], interpreter: str) -> list[archive.Member]:

@@ -2,7 +2,7 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from gpumatrix import knowledge
@@ -29,6 +29,11 @@ class Framework(ABC):
     packages: str  # A pattern for the names that it is published under.
     package = ""  # That name, where there is only one.
     own_libraries = ""  # A pattern for packages, other than NVIDIA's, that its release decides.
+    companions: tuple[str, ...] = ()  # Packages whose releases are each made for one of its own.
+    # Its package on conda-forge, and then the others by which a file may ask for it.
+    conda_packages: tuple[str, ...] = ()
+    conda_variant = ""  # The conda package whose build string says cpu or cuda.
+    conda_needs: tuple[str, ...] = ("numpy",)  # What its adapter needs beside it.
     reported_with = ""  # A pattern for further packages that a bug report should name.
     library_files = ""  # If it has no module: a glob for its files in site-packages.
     bundled_libraries = ""  # A folder of site-packages in which it ships NVIDIA's libraries.
@@ -79,6 +84,17 @@ class Framework(ABC):
 
     def package_among(self, names: Iterable[str]) -> str | None:
         return next((name for name in names if re.fullmatch(self.packages, name)), None)
+
+    def conda_package_among(self, names: Collection[str]) -> str | None:
+        return next((name for name in self.conda_packages if name in names), None)
+
+    def companion_limits(self, version: str) -> Mapping[str, str]:
+        """By companion: a specifier that keeps out those made for a later release than this."""
+        return {}
+
+    def mirrored(self, index: str) -> str:
+        """`index`, or the mirror that the user has set for the framework's own."""
+        return index
 
     def wanted_version(self, stack: Stack) -> str:
         return stack.version

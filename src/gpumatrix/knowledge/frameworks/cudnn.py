@@ -17,6 +17,8 @@ def _huge(*kernels: str) -> list[str]:
 class Cudnn(Framework):
     name = "cudnn"
     packages = r"nvidia-cudnn-cu\d+"
+    conda_packages = ("cudnn", "libcudnn")
+    conda_needs = ("numpy", "cuda-cudart", "cuda-nvrtc")
     runs_on_cpu = False
     version_axis = "cudnn"
     library_files = "nvidia/cudnn/lib/libcudnn.so*"

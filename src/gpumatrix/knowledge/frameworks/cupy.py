@@ -14,6 +14,7 @@ _PACKAGES_BEFORE_11_2 = {"10.2": "cupy-cuda102", "11.0": "cupy-cuda110", "11.1":
 class Cupy(Framework):
     name = "cupy"
     packages = r"cupy(-cuda\w+)?"
+    conda_packages = ("cupy", "cupy-core")
     loads_wheels_since = "14"
     runs_on_cpu = False
     uses_cudnn = False

@@ -1,6 +1,6 @@
 """JAX: one plug-in per CUDA major, chosen by an extra."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from gpumatrix.knowledge.frameworks.base import Framework, Origin
 from gpumatrix.model.stack import Stack
@@ -12,6 +12,9 @@ class Jax(Framework):
     name = "jax"
     packages = "jax"
     own_libraries = "jaxlib|jax-cuda.*"
+    companions = ("jax-cuda11-plugin", "jax-cuda12-plugin", "jax-cuda13-plugin")
+    conda_packages = ("jax", "jaxlib")
+    conda_variant = "jaxlib"
     gpu_build = "'jax[cuda13]'", "'jaxlib=*=*cuda*'"
     numpy_2_since = "0.4.26"
     lanes = 8
@@ -24,6 +27,10 @@ class Jax(Framework):
 
     def origins(self, stack: Stack) -> Iterator[Origin]:
         yield Origin("jax")
+
+    def companion_limits(self, version: str) -> Mapping[str, str]:
+        # A plug-in does not say which jaxlib it is for.
+        return dict.fromkeys(self.companions, f"<={version}")
 
     def requirements(self, stack: Stack, origin: Origin, version: str) -> list[str]:
         # Releases before these set no limit, and do not load with a later NumPy or SciPy.

@@ -11,6 +11,8 @@ class Onnxruntime(Framework):
     name = "onnxruntime"
     reported_with = "onnx"
     packages = "onnxruntime(-gpu)?"
+    conda_packages = ("onnxruntime",)
+    conda_variant = "onnxruntime"
     aliases = ("ort",)
     gpu_build = "onnxruntime-gpu", "'onnxruntime=*=*cuda*'"
     loads_wheels_since = "1.21"

@@ -27,6 +27,8 @@ _WITHOUT_TENSORRT = {"2.14.0": _FOR_2_14, "2.14.1": _FOR_2_14, "2.15.0": _FOR_2_
 class Tensorflow(Framework):
     name = "tensorflow"
     packages = "tensorflow(-[cg]pu)?"
+    conda_packages = ("tensorflow", "tensorflow-gpu", "tensorflow-cpu", "tensorflow-base")
+    conda_variant = "tensorflow"
     loads_wheels_since = "2.14"
     aliases = ("tf",)
     reported_with = "keras"

@@ -10,12 +10,12 @@ from gpumatrix.model.terms import DEFAULT
 from gpumatrix.util import versions
 
 _BUILT_PER_VARIANT = ("torch", "torchvision", "torchaudio")
+# The last torchcodec for each torch. Those for 2.11 run on all later ones.
+_TORCHCODEC = {"2.4": 0, "2.5": 1, "2.6": 2, "2.7": 5, "2.8": 7, "2.9": 9, "2.10": 10}
 
 
-def _pages(variant: str, packages: Iterable[str]) -> tuple[str, ...]:
-    # Only these packages' pages are read: as a whole index it would shadow NumPy and cuDNN.
-    index = os.environ.get("GPUMATRIX_TORCH_INDEX", Torch.own_index).rstrip("/")
-    return tuple(f"{index}/{variant}/{name}/" for name in packages if name in _BUILT_PER_VARIANT)
+def _named(stack: Stack) -> list[str]:
+    return [*stack.chosen_packages, *(entry.name for entry in stack.dependencies)]
 
 
 class Torch(Framework):
@@ -23,6 +23,9 @@ class Torch(Framework):
     aliases = ("pytorch",)
     packages = "torch"
     own_libraries = ".*triton"
+    companions = ("torchvision", "torchaudio", "torchcodec")
+    conda_packages = ("pytorch", "pytorch-gpu", "pytorch-cpu")
+    conda_variant = "pytorch"
     reported_with = "triton"
     bundled_libraries = "torch/lib"
     own_index = "https://download.pytorch.org/whl"
@@ -36,7 +39,25 @@ class Torch(Framework):
         yield Origin("torch")
         if stack.cuda != DEFAULT and not stack.index:
             variant = self._variant(stack)
-            yield Origin("torch", _pages(variant, ["torch", *dict(stack.packages)]), variant)
+            yield Origin("torch", self._pages(variant, ["torch", *_named(stack)]), variant)
+
+    def mirrored(self, index: str) -> str:
+        mirror = os.environ.get("GPUMATRIX_TORCH_INDEX", self.own_index)
+        return index.replace(self.own_index, mirror.rstrip("/"))
+
+    def _pages(self, variant: str, packages: Iterable[str]) -> tuple[str, ...]:
+        # Only these packages' pages are read: as a whole index it would shadow NumPy and cuDNN.
+        names = (name for name in dict.fromkeys(packages) if name in _BUILT_PER_VARIANT)
+        return tuple(self.mirrored(f"{self.own_index}/{variant}/{name}/") for name in names)
+
+    def companion_limits(self, version: str) -> Mapping[str, str]:
+        major, minor = versions.numbers(version)[:2]
+        vision, audio = (f"0.{minor + 16}", f"2.{minor + 1}")
+        if major == 1:
+            vision, audio = f"0.{minor + 2}", f"0.{minor + 1}"
+        codec = _TORCHCODEC.get(f"{major}.{minor}")
+        bounds = {"torchvision": f"<{vision}", "torchaudio": f"<{audio}"} if major < 3 else {}
+        return bounds if codec is None else bounds | {"torchcodec": f"<0.{codec + 1}"}
 
     def _variant(self, stack: Stack) -> str:
         if not stack.wants_gpu:
@@ -57,7 +78,7 @@ class Torch(Framework):
 
     def links(self, pins: Mapping[str, str]) -> tuple[str, ...]:
         variant = pins.get("torch", "").partition("+")[2]
-        return _pages(variant, (name for name in pins if "+" in pins[name])) if variant else ()
+        return self._pages(variant, (n for n in pins if "+" in pins[n])) if variant else ()
 
     def faults(self, stack: Stack) -> Iterator[tuple[str, str]]:
         if stack.libraries == "system":

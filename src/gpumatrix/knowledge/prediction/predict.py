@@ -12,7 +12,7 @@ from gpumatrix.knowledge.release_facts import THIS_MACHINE
 from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.matrix import Cell
 from gpumatrix.model.stack import Stack
-from gpumatrix.model.terms import DEFAULT, Cause, Finding
+from gpumatrix.model.terms import CONDA, DEFAULT, Cause, Finding
 from gpumatrix.util import versions
 
 
@@ -20,6 +20,11 @@ from gpumatrix.util import versions
 class Prediction:
     runnable: bool
     finding: Finding
+
+
+def _has_makers_builds(stack: Stack) -> bool:
+    """The facts are of the makers' own wheels. Another index, or conda, has other builds."""
+    return not (stack.index or stack.installer == CONDA)
 
 
 def expected_versions(
@@ -38,8 +43,10 @@ def expected_versions(
         known["version"] = known[same] = known["version"] or known[same]
     if not stack.wants_gpu:
         return known | {"cuda": "", "cudnn": ""}
+    if not _has_makers_builds(stack):
+        return known
     release = knowledge.release(stack.framework, known["version"], machine, known["python"])
-    if release and not stack.index and (build := release.build(known["cuda"] or release.default)):
+    if release and (build := release.build(known["cuda"] or release.default)):
         # With `from`, the user's file decides whether the framework's pins are installed.
         pins = build.pinned and stack.uses_wheels and not stack.pinned
         known["cuda"] = max(known["cuda"], build.toolkit if pins else build.cuda, key=len)
@@ -101,12 +108,11 @@ def predict(cell: Cell, gpu: Gpu | None, resolved: Mapping[str, str]) -> Predict
     too_early = versions.older(known["version"], FRAMEWORKS[stack.framework].loads_wheels_since)
     setup = rules.Setup(
         framework=stack.framework,
-        # Another index may hold builds that the makers never published.
-        version="" if stack.index else known["version"],
+        version=known["version"] if _has_makers_builds(stack) else "",
         python=known["python"],
         cuda=known["cuda"],
         cudnn=known["cudnn"],
-        needs_system_cuda=stack.uses_wheels and too_early and not stack.index,
+        needs_system_cuda=stack.uses_wheels and too_early and _has_makers_builds(stack),
         # Where there is a lock, the wheels have been found to go together.
         holds_wheels=stack.uses_wheels and "." in stack.cuda and not resolved,
         **hardware,

@@ -26,8 +26,8 @@ def compared(outcome: Outcome) -> list[LibraryRow]:
         name = library.name
         if name not in files and not (name in axes and outcome.loaded):
             continue
-        wheel = knowledge.wheel_of(name, record.pins) if library.wheel else None
-        asked = record.pins[wheel] if wheel else axes.get(name, "")
+        packages = knowledge.packages_of(name, record.pins)
+        asked = record.pins[packages[0]] if packages else axes.get(name, "")
         asked = asked if versions.numbers(asked) else ""
         copies = {(f.version, str(PurePosixPath(f.path).parent)) for f in files.get(name, [])}
         for version, folder in sorted(copies):

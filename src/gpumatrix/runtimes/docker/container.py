@@ -38,7 +38,7 @@ class Docker(Runtime):
 
     def built(self, contents: Contents) -> "ImageEnvironment":
         environment = ImageEnvironment(self, contents.stack, self._builder.build(contents))
-        environment.own_wheel = contents.own
+        environment.own_wheels = contents.own
         return environment
 
     def recall(self, contents: Contents) -> str | None:
@@ -94,11 +94,13 @@ class ImageEnvironment(Environment):
 
     def shell(self, command: Sequence[str], gpus: Sequence[Gpu]) -> int:
         if command:
-            with self._container(command, gpus) as container:
+            with self._container(self.activated(command), gpus) as container:
                 return relay(_started(container))
         if not shutil.which("docker"):
             raise Unavailable("An interactive shell needs the docker program; or give a command.")
-        with self._container(_BEST_SHELL, gpus, stdin_open=True, tty=sys.stdin.isatty()) as made:
+        with self._container(
+            self.activated(_BEST_SHELL), gpus, stdin_open=True, tty=sys.stdin.isatty()
+        ) as made:
             return subprocess.call(["docker", "start", "--attach", "--interactive", str(made.id)])
 
 

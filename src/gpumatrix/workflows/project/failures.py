@@ -5,10 +5,8 @@ import re
 from gpumatrix.model.terms import Cause, Finding
 from gpumatrix.util import logs
 
-_WHERE_FROM = (
-    "Give the project a `build_base` that has it, or in a venv install it on this machine."
-)
-NOT_THE_PROJECTS_FAULT = {
+_WHERE_FROM = "Name a `build_base` that has it, or in a venv install it on this machine."
+_NOT_ITS_FAULT = {
     r"CUDA_HOME environment variable is not set|Failed to find nvcc|No CMAKE_CUDA_COMPILER"
     r"|No such file or directory: '\S*nvcc'|nvcc: (No such file|not found)": (
         f"The build found no nvcc. {_WHERE_FROM}"
@@ -39,14 +37,20 @@ _COMPILER_ERROR = re.compile(
 
 
 class BuildFailed(Exception):
-    """The project does not compile in this stack."""
+    """The project, or another package that comes as source, does not compile in this stack."""
 
     def __init__(self, finding: Finding, log: str, key: str, runtime: str) -> None:
         super().__init__(finding.reason)
         self.finding, self.log, self.key, self.runtime = finding, log, key, runtime
 
 
-def first_error(log: str) -> Finding:
+def not_its_fault(title: str) -> dict[str, str]:
+    return {
+        sign: f"The {title} cannot be built here. {why}" for sign, why in _NOT_ITS_FAULT.items()
+    }
+
+
+def first_error(log: str, title: str) -> Finding:
     found = _COMPILER_ERROR.search(log)
     error = logs.one_line(found[0]) if found else logs.exception_line(log)
-    return Finding(Cause.BUILD_FAILED, f"The project does not build: {error}")
+    return Finding(Cause.BUILD_FAILED, f"The {title} does not build: {error}")

@@ -94,6 +94,7 @@ def _common(attempt: Attempt, matrix: Matrix) -> dict[str, Any]:
         "inputs": {name: key for name, key in inputs.items() if key},
         "source": "" if not lock else "wheelhouse" if matrix.wheelhouse else "index",
         "pins": lock.versions if lock else {},
+        "origins": lock.origins if lock else {},
         "project": _package(stack, attempt.built),
     }
 

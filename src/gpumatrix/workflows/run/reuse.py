@@ -9,6 +9,7 @@ from gpumatrix.probing import commands
 from gpumatrix.probing.job import Job
 from gpumatrix.results import keys, ledger
 from gpumatrix.util import storage
+from gpumatrix.workflows.project.install import has_builds
 from gpumatrix.workflows.run.attempt import Attempt, Request, Stop
 from gpumatrix.workflows.run.context import Run
 
@@ -16,8 +17,9 @@ from gpumatrix.workflows.run.context import Run
 def recall(run: Run, attempt: Attempt) -> Attempt:
     """End a cell whose records say it all, even if its image has since been evicted."""
     cell, request = attempt.cell, attempt.request
-    # A project is known only by its wheel, which has to be built first.
-    if request.needs_stack or cell.stack.project or not (attempt.lock and cell.host.reachable):
+    if request.needs_stack or not (attempt.lock and cell.host.reachable):
+        return attempt
+    if has_builds(cell.stack, attempt.lock):  # Those are known only by their wheels.
         return attempt
     if not (runtime := next((r.runtime for r in request.store.records(cell.id) if r.runtime), "")):
         return attempt

@@ -15,6 +15,7 @@ from gpumatrix.util import threads
 from gpumatrix.util.errors import Conflict, Unavailable
 from gpumatrix.util.threads import side_by_side
 from gpumatrix.workflows.project.failures import BuildFailed
+from gpumatrix.workflows.project.install import Wish, has_builds
 from gpumatrix.workflows.run.attempt import Attempt, Stop
 from gpumatrix.workflows.run.context import Run
 
@@ -61,9 +62,9 @@ def lock(run: Run, attempt: Attempt) -> Attempt:
 def read_project(run: Run, attempt: Attempt) -> Attempt:
     """Note which sources are about to be compiled, for the record of a build that fails."""
     stack = attempt.cell.stack
-    if not (stack.project and attempt.cell.host.reachable) or stack.project.is_wheel:
+    if not attempt.cell.host.reachable:
         return attempt
-    return replace(attempt, sources=run.projects.snapshot(stack).digest)
+    return replace(attempt, sources=run.projects.digest(stack, attempt.lock))
 
 
 def build(run: Run, attempt: Attempt) -> Attempt:
@@ -72,21 +73,20 @@ def build(run: Run, attempt: Attempt) -> Attempt:
         return replace(attempt, end=Stop.UNREACHABLE)
     likely_built = stack.exists or bool(attempt.request.store.records(cell.id))
     run.progress.step(cell.id, "building", minor=likely_built)
-    if not (stack.project and attempt.lock):
-        built = run.workspace.connection(cell.host).prepare(run.runtimes, stack, attempt.lock, None)
+    if not (attempt.lock and has_builds(stack, attempt.lock)):
+        built = run.workspace.connection(cell.host).prepare(run.runtimes, stack, attempt.lock, ())
         return replace(attempt, environment=built)
     gpu = next(iter(run.workspace.gpus_for(cell)), None)
+    wish = Wish(
+        gpu.capability if gpu else "",
+        retry=attempt.request.rerun,
+        announce=lambda name: run.progress.step(cell.id, f"compiling the {name}"),
+    )
     try:
-        installed = run.projects.install(
-            cell,
-            attempt.lock,
-            gpu.capability if gpu else "",
-            retry=attempt.request.rerun,
-            announce=lambda: run.progress.step(cell.id, "compiling the project"),
-        )
+        installed = run.projects.install(cell, attempt.lock, wish)
     except BuildFailed as failed:
         return replace(attempt, end=failed)
-    except Conflict as conflict:  # Only its wheel said all that the project needs.
+    except Conflict as conflict:  # Only a wheel said all that it needs.
         why = Finding(Cause.UNRESOLVABLE, str(conflict))
         return replace(attempt, prediction=why, conflict=True, end=Stop.RULED_OUT)
     return replace(

@@ -6,6 +6,8 @@ from pathlib import Path
 
 from gpumatrix.config import own_files, stacks
 from gpumatrix.config.own_files import survey
+from gpumatrix.config.schema import FromEntry
+from gpumatrix.knowledge.frameworks import installed_by
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.stack import DEFAULT_BASE, Stack
 from gpumatrix.util.errors import BadInput, as_bad_input
@@ -22,12 +24,17 @@ def cells_of(
 ) -> list[Cell]:
     """With no matrix file: a cell on this machine for each framework that the file installs."""
     with as_bad_input():
-        pinned = own_files.pinned(matrix.folder, as_declared(file, matrix), extras, groups)
-    python = survey.python_for(file.parent, pinned.pins.requires_python)
-    if not (frameworks := survey.frameworks_among(pinned.pins.entries_for(python))):
+        pinned = own_files.pinned(
+            matrix.folder,
+            FromEntry(file=as_declared(file, matrix), extras=[*extras], groups=[*groups]),
+        )
+    python = pinned.pins.python or survey.python_for(file.parent, pinned.pins.requires_python)
+    if not (frameworks := installed_by(pinned.pins, python)):
         raise BadInput(f"{file} installs no GPU framework; --extra or --group may bring one.")
     bare = (Stack(name, python=python, base=DEFAULT_BASE, pinned=pinned) for name in frameworks)
-    return [Cell(stacks.with_templates_filled(stack), Host()) for stack in bare]
+    return [
+        Cell(stacks.with_templates_filled(stacks.with_defaults(stack)), Host()) for stack in bare
+    ]
 
 
 def baselines(cells: Sequence[Cell], changes: Changes, matrix: Matrix) -> list[Cell]:

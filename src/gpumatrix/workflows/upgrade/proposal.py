@@ -11,7 +11,7 @@ from gpumatrix.model import spelling
 from gpumatrix.model.axes import AXES, TEXT_AXES
 from gpumatrix.model.lock import Lock, Start
 from gpumatrix.model.matrix import Cell, Host, Matrix
-from gpumatrix.model.stack import Stack
+from gpumatrix.model.stack import Pinned, Stack
 from gpumatrix.model.terms import DEFAULT, NONE
 from gpumatrix.util import versions
 from gpumatrix.util.errors import BadInput, as_bad_input, suggest
@@ -20,7 +20,7 @@ _STACK_AXES = [name for name in TEXT_AXES if name != "framework"]
 _OTHER_AXES = ("host", "driver", "env", "system_packages", "from")
 _FIELDS = (*_STACK_AXES, "system_packages", "gpus")
 # The fields of Stack that hold the other keys of matrix.yaml.
-_HELD_IN = {"env": ("env", "env_name"), "from": ("pinned",), "project": ("project",)}
+_HELD_IN = {"env": ("env", "env_name"), "from": ("pinned", "installer"), "project": ("project",)}
 
 Changes = Mapping[str, str]
 
@@ -108,13 +108,13 @@ def _environment(stack: Stack, changes: Changes, matrix: Matrix) -> Stack:
 
 def _with_file(stack: Stack, file: str, matrix: Matrix) -> Stack:
     """A stack that had no `from` gives up its own choice of packages for the file's."""
-    chosen = (stack.pinned.extras, stack.pinned.groups) if stack.pinned else ()
+    asked = replace(stack.pinned, file=file) if stack.pinned else Pinned(file, folder=matrix.folder)
     with as_bad_input():
-        pinned = own_files.pinned(matrix.folder, file, *chosen)
+        pinned = own_files.read(asked)
     if not (stack.pinned or stack.exists):
         cuda = DEFAULT if stack.wants_gpu else NONE
         stack = replace(stack, version=DEFAULT, cuda=cuda, cudnn=DEFAULT, packages=())
-    return replace(stack, pinned=pinned)
+    return stacks.with_file(stack, pinned)
 
 
 def applied(cell: Cell, changes: Changes, matrix: Matrix) -> Cell:
@@ -169,6 +169,7 @@ def differences(baseline: Cell, proposal: Cell) -> list[str]:
         names = [axis for axis in names if axis in ("image", "interpreter")]
     else:
         names = [n for n in names if n != "base" or ours.base_template != theirs.base_template]
+        names = [n for n in names if n != "installer" or ours.pinned == theirs.pinned]
         names += [key for key in ("from", "project") if _differ(ours, theirs, _HELD_IN[key][0])]
         names += sorted({name for name, _ in set(ours.packages) ^ set(theirs.packages)})
     if ours.env != theirs.env:
@@ -200,7 +201,7 @@ def start_from(lock: Lock, baseline: Cell, proposal: Cell) -> Start:
     """Hold all of the baseline's lock but what the proposal names."""
     changed = {name.partition("[")[0] for name in differences(baseline, proposal)}
     if "cudnn" in changed:
-        changed.add(knowledge.wheel_of("cudnn", lock.versions) or "")
+        changed.update(knowledge.packages_of("cudnn", lock.versions))
     if "cuda" in changed:
         toolkit = (lib.name for lib in knowledge.libraries() if lib.extra)
         changed |= {"cuda-toolkit", *(knowledge.wheel_of(n, lock.versions) or "" for n in toolkit)}

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from gpumatrix.config import own_files
+from gpumatrix.config import own_files, stacks
 from gpumatrix.config.load import interpret
 from gpumatrix.config.reader import Document
 from gpumatrix.installers.locks import LockFolder
@@ -16,6 +16,8 @@ from gpumatrix.util import processes
 from gpumatrix.util.errors import BadInput, as_bad_input
 from gpumatrix.workflows.upgrade.proposal import Pair, differences
 from gpumatrix.workflows.workspace import Workspace
+
+_BESIDE_A_FILE = ("*.txt", "*.in", "pyproject.toml")
 
 
 def _show(repository: Path, revision: str, path: Path) -> tuple[bytes | None, str]:
@@ -41,17 +43,20 @@ def _with_old_pins(cell: Cell, folder: Path, revision: str) -> Cell:
         return cell
     file = folder / pinned.file
     with tempfile.TemporaryDirectory() as scratch:
-        for each in {file, *file.parent.glob("*.txt"), *file.parent.glob("*.in")}:
+        beside = (each for pattern in _BESIDE_A_FILE for each in file.parent.glob(pattern))
+        for each in {file, *beside}:
             if (content := _show(folder, revision, each)[0]) is not None:
                 Path(scratch, each.name).write_bytes(content)
         if not Path(scratch, file.name).exists():  # Git does not track it.
             return cell
         with as_bad_input(f"--against {revision}: {pinned.file}"):
-            old = own_files.pinned(Path(scratch), file.name, pinned.extras, pinned.groups)
-    if old.pins.entries == pinned.pins.entries:
+            old = own_files.read(pinned, Path(scratch, file.name))
+    if (old.pins.entries, old.pins.conda) == (pinned.pins.entries, pinned.pins.conda):
         return cell
-    old = replace(old, file=f"{revision}:{pinned.file}")
-    return replace(cell, stack=replace(cell.stack, pinned=old))
+    stack = stacks.with_file(cell.stack, replace(old, file=f"{revision}:{pinned.file}"))
+    return replace(
+        cell, stack=stacks.with_templates_filled(replace(stack, base=stack.base_template))
+    )
 
 
 def pairs_against(

@@ -1,0 +1,2 @@
+
+ENV CONDA_PREFIX={{ prefix }} PATH={{ prefix }}/bin:$PATH

@@ -1,0 +1,173 @@
+"""What the solver is asked for: the user's file, with the stack's axes in place of its pins."""
+
+import re
+from collections.abc import Iterator
+
+from gpumatrix import knowledge
+from gpumatrix.installers.conda.channels import Channels
+from gpumatrix.knowledge.frameworks import FRAMEWORKS, pinned_axes
+from gpumatrix.model.conda import build_of
+from gpumatrix.model.stack import Stack
+from gpumatrix.model.terms import DEFAULT, LATEST, NONE
+from gpumatrix.util import versions
+from gpumatrix.util.errors import NotInSource
+
+Specs = dict[str, str]  # By package, or by what else they are there for.
+_ANY_CUDA = "99"
+CUDNN = ("cudnn", "libcudnn", "libcudnn-dev")
+# These choose a kind of build, or are made for one.
+_OF_A_BUILD = re.compile(r"cpuonly|pytorch-mutex|.*-(gpu|cpu)|(torch)?triton|libtorch")
+_OF_A_TOOLKIT = re.compile(r"cuda(-.*|toolkit.*)?|pytorch-cuda|(lib)?cudnn.*|nccl")
+_OF_A_PYTHON = ("python_abi", "cpython", "libpython")
+
+
+def spec_of(package: str, wanted: str, build: str = "") -> str:
+    """For an axis value: a release, a series, a specifier or latest."""
+    if wanted in (LATEST, "pre"):
+        wanted = "*"
+    elif wanted[0].isdigit():
+        wanted = f"{wanted}.*" if versions.is_numeric(wanted) else f"=={wanted}"
+    return f"{package} {wanted} {build}".strip()
+
+
+def driver_cuda(stack: Stack) -> str:
+    """The __cuda to solve with. Without one, conda takes CPU builds."""
+    if not stack.wants_gpu:
+        return ""
+    parts = versions.numbers(stack.cuda)
+    return ".".join(map(str, (*parts, 99)[:2])) if parts else _ANY_CUDA
+
+
+def variant(stack: Stack) -> str:
+    """A pattern for the build string of the kind of build that the stack has."""
+    if not FRAMEWORKS[stack.framework].conda_variant:
+        return ""
+    on_cpu = not stack.wants_gpu or (stack.cuda == DEFAULT and _pins_cpu_build(stack))
+    return "*cpu*" if on_cpu else "*cuda*"
+
+
+def _pins_cpu_build(stack: Stack) -> bool:
+    file, framework = stack.conda_pins, FRAMEWORKS[stack.framework]
+    words = [build_of(pin) for pin in file.locked if pin.name == framework.conda_variant]
+    words += [s.text for s in file.specs if s.name in (*framework.conda_packages, "cpuonly")]
+    return any("cpu" in word for word in words)
+
+
+def is_held(stack: Stack) -> bool:
+    """Whether no axis overrides the file."""
+    same_cuda = stack.cuda == DEFAULT or (stack.cuda == NONE and _pins_cpu_build(stack))
+    axes_agree = stack.version == DEFAULT == stack.cudnn and same_cuda and not stack.packages
+    python = stack.conda_pins.versions.get("python") or stack.python
+    return bool(stack.pinned) and axes_agree and versions.agree(python, stack.python)
+
+
+def of_file(stack: Stack, channels: Channels) -> Specs:
+    """A lock does not say what was asked for: take its Python packages, and what nothing needs."""
+    file = stack.conda_pins
+    if not file.locked:
+        return {spec.name: spec.text for spec in file.specs}
+    found = channels.matching(*(f"{p.name} =={p.version} {build_of(p)}" for p in file.locked))
+    needed = {name for package in found for name in package.needs}
+    of_python = {package.pin.name for package in found if "python" in package.needs}
+    names = (pin.name for pin in file.locked if pin.name in of_python or pin.name not in needed)
+    return {name: name for name in names if name not in _OF_A_PYTHON}
+
+
+def with_python(stack: Stack, specs: Specs) -> Specs:
+    """The file's own bound, such as 3.11.4, stays where it is for the stack's Python."""
+    if not (stack.pinned and stack.pinned.pins.python == stack.python):
+        specs = {name: text for name, text in specs.items() if name != "python"}
+    return specs | {"python minor": spec_of("python", stack.python)}
+
+
+def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
+    """With the release and the CUDA that the stack asks for, or else those that the file has."""
+    framework, pinned = FRAMEWORKS[stack.framework], pinned_axes(stack)
+    package, wanted = framework.conda_packages[0], framework.wanted_version(stack)
+    if stack.conda_pins.specs and wanted == DEFAULT and stack.cuda == DEFAULT:
+        return specs
+    specs = dict(_for_another_build(stack, specs))
+    if wanted == DEFAULT:
+        wanted = pinned.get("version", "")
+        wanted = f"=={wanted}" if stack.conda_pins.locked else wanted
+        cuda = pinned.get("cuda", "") if stack.cuda == DEFAULT else stack.cuda
+    else:
+        cuda = stack.cuda
+    if wanted:
+        specs[package] = spec_of(package, _release(stack, wanted, channels))
+    specs.setdefault(package, package)
+    if build := variant(stack):
+        specs[f"{framework.conda_variant} build"] = spec_of(framework.conda_variant, LATEST, build)
+    if versions.numbers(cuda) and build != "*cpu*":
+        toolkit = knowledge.CONDA_TOOLKITS[0 if "pytorch-cuda" in stack.conda_pins.versions else 1]
+        specs[toolkit] = spec_of(toolkit, versions.shorten(cuda, 2))
+    return specs
+
+
+def _for_another_build(stack: Stack, specs: Specs) -> Iterator[tuple[str, str]]:
+    framework = FRAMEWORKS[stack.framework]
+    keeps_release = framework.wanted_version(stack) == DEFAULT
+    for name, text in specs.items():
+        follows = name in (*framework.conda_packages, *framework.companions)
+        if _OF_A_BUILD.fullmatch(name) and name.startswith((framework.conda_packages[0], "cpu")):
+            continue
+        if follows and keeps_release:  # Its bound on the version holds, but not one on the build.
+            yield name, re.sub(r"(?<=[\d*])[= ][\w*]*(cu|cpu|gpu)[\w.*]*$", "", text)
+        elif name in (*knowledge.CONDA_TOOLKITS, *CUDNN) and stack.cuda != DEFAULT:
+            continue
+        elif _OF_A_TOOLKIT.fullmatch(name) and stack.cuda != DEFAULT:
+            yield from [(name, name)] if stack.wants_gpu else []
+        elif _OF_A_BUILD.fullmatch(name) and stack.conda_pins.locked:
+            continue
+        else:
+            yield name, name if follows else text
+
+
+def _release(stack: Stack, wanted: str, channels: Channels) -> str:
+    """`latest` is fixed first, so that no conflict makes the solver slide to an older release."""
+    if not wanted.startswith(LATEST):
+        return wanted
+    found = releases_of(stack, channels)
+    series = list(dict.fromkeys(versions.shorten(release, 2) for release in reversed(found)))
+    if (back := int(wanted.partition("-")[2] or 0)) >= len(series):
+        raise NotInSource(f"The conda channels have too few such builds of {stack.framework}.")
+    return series[back]
+
+
+def releases_of(stack: Stack, channels: Channels) -> list[str]:
+    """Those of the framework that have the stack's kind of build, the oldest first."""
+    framework = FRAMEWORKS[stack.framework]
+    spec = spec_of(framework.conda_variant or framework.conda_packages[0], LATEST, variant(stack))
+    return list(dict.fromkeys(package.pin.version for package in channels.matching(spec)))
+
+
+def chosen(stack: Stack, channels: Channels) -> Specs:
+    """`packages` and `cudnn`. An empty spec leaves the file's package out."""
+    found = {}
+    for name, wanted in stack.packages:
+        name = named(name, stack, channels)
+        found[name] = "" if wanted == NONE else spec_of(name, wanted)
+    if stack.cudnn != DEFAULT and not FRAMEWORKS[stack.framework].version_axis:
+        wanted = stack.cudnn
+        if wanted == LATEST and (known := channels.matching("cudnn", "libcudnn")):
+            wanted = known[-1].pin.version
+        # Since 9.10 the library is a package of its own, and not every release has both.
+        name = "libcudnn" if channels.matching(spec_of("libcudnn", wanted)) else "cudnn"
+        found |= dict.fromkeys(CUDNN, "") | {name: spec_of(name, wanted)}
+    return found
+
+
+def named(package: str, stack: Stack, channels: Channels) -> str:
+    """matrix.yaml spells every package with dashes, and conda keeps an underscore."""
+    other = package.replace("-", "_")
+    if other == package or package in stack.conda_pins.versions:
+        return package
+    is_other = other in stack.conda_pins.versions or not channels.matching(package)
+    return other if is_other and channels.matching(other) else package
+
+
+def follows_framework(package: str) -> bool:
+    """Whether the framework's build decides which release of this package will do."""
+    return bool(_OF_A_BUILD.fullmatch(package) or _OF_A_TOOLKIT.fullmatch(package)) or (
+        package.startswith(("libcu", "libnv"))
+    )

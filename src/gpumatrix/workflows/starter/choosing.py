@@ -1,0 +1,68 @@
+"""The releases of a framework that a project allows and the GPU can run."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from packaging.specifiers import SpecifierSet
+
+from gpumatrix import knowledge
+from gpumatrix.knowledge.frameworks import FRAMEWORKS
+from gpumatrix.knowledge.prediction.rules import Setup, obstacle
+from gpumatrix.model.gpu import Gpu
+from gpumatrix.util import versions
+from gpumatrix.workflows.starter.looking import Found
+
+
+def _allowed(framework: str, allowed: SpecifierSet) -> Iterator[tuple[str, knowledge.Release]]:
+    """Oldest first, each with the `version` that asks for it."""
+    known = {each.version: each.name for each in knowledge.releases(framework) if not each.lagging}
+    # The project may pin a patch that the data lacks.
+    named = {spec.version for spec in allowed if versions.is_numeric(spec.version)}
+    exact = {version for version in named if version.count(".") > 1}
+    by_series = {}
+    for version in sorted(known.keys() | exact, key=versions.sort_key):
+        if allowed.contains(version) and (release := knowledge.release(framework, version)):
+            name = known.get(version, version)
+            asked = name if allowed.contains(f"{name}.99") else version
+            by_series[release.name] = asked, release
+    yield from by_series.values()
+
+
+def _setups(host: Setup, release: knowledge.Release, pythons: list[str]) -> Iterator[Setup]:
+    """Its default build first, and the likeliest Python."""
+    for python in pythons:
+        for build in sorted(release.builds, key=lambda build: build.cuda != release.default):
+            # One of torch's other builds only if it is on record which GPUs it runs on.
+            if build.cuda == release.default or build.cubins or "." not in build.cuda:
+                yield replace(host, python=python, cuda=build.cuda, cudnn=build.cudnn)
+
+
+def usable(framework: str, found: Found, gpu: Gpu | None) -> list[Setup]:
+    """One for each release, oldest first. If the rules exclude all, the newest of those."""
+    own = (entry for entry in found.needs if FRAMEWORKS[framework].package_among([entry.name]))
+    allowed = SpecifierSet(",".join(entry.specifier for entry in own))
+    host = (
+        Setup(framework, driver=gpu.driver, capability=gpu.capability) if gpu else Setup(framework)
+    )
+    # Only a floor that the project declares is worth another Python.
+    has_floor = any(spec.operator in (">=", ">", "==", "~=") for spec in allowed)
+    pythons = found.pythons if has_floor else found.pythons[:1]
+    by_release = [
+        list(_setups(replace(host, version=version), release, pythons))
+        for version, release in _allowed(framework, allowed)
+    ]
+    firsts = (next((s for s in setups if not obstacle(s)), None) for setups in by_release)
+    return [*filter(None, firsts)] or [setups[0] for setups in by_release if setups][-1:]
+
+
+def oldest_middle_newest(setups: list[Setup]) -> list[Setup]:
+    return list(dict.fromkeys(setups[at] for at in (0, len(setups) // 2, -1) if setups))
+
+
+def needs_old_cudnn(setup: Setup) -> bool:
+    """Whether the release would take the newest cuDNN, and the GPU is too old for that."""
+    floats = setup.build and setup.cudnn.startswith("9") and not setup.build.pinned
+    if not floats or FRAMEWORKS[setup.framework].pins_cudnn:
+        return False
+    newest, old = (replace(setup, cudnn=c) for c in ("9", knowledge.LAST_CUDNN_FOR_OLD_GPUS))
+    return bool(obstacle(newest)) and not obstacle(old)

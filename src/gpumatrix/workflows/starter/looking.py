@@ -1,0 +1,174 @@
+"""What a folder holds: a library or an application, its environment files, and its tests."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from gpumatrix.config import own_files
+from gpumatrix.config.own_files import conda, metadata, survey
+from gpumatrix.config.own_files.entries import pyproject_of, tool_in
+from gpumatrix.installers import sources
+from gpumatrix.knowledge.frameworks import FRAMEWORKS, installed_by, pinned_axes
+from gpumatrix.model import spelling
+from gpumatrix.model.dependencies import Declared, Dependency, Pins
+from gpumatrix.model.stack import Pinned, Stack
+from gpumatrix.util.text import read_text
+
+# The most exact first.
+_ENVIRONMENTS = (
+    *("uv.lock", "poetry.lock", "pixi.lock", "pylock.toml", "pylock.*.toml", "*conda-lock.y*ml"),
+    *("conda-linux*.lock", "environment.y*ml", "requirements.txt", "env*.y*ml", "conda*.y*ml"),
+    *(
+        "*requirements*.txt",
+        "requirements/*.txt",
+        "*/environment*.y*ml",
+        "pdm.lock",
+        "Pipfile.lock",
+    ),
+)
+_DOCKERFILES = ("*Dockerfile*", "Containerfile", "docker/*Dockerfile*")
+_FOR_TESTS = ("test", "tests", "testing", "dev")
+_FOR_A_GPU = re.compile(r"gpu|cuda|cu\d")
+_MOST_TRIES = 16
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Found:
+    """`extras` and `groups` are those that bring its test tools, or its framework."""
+
+    declared: Declared
+    is_package: bool
+    extras: tuple[str, ...]
+    groups: tuple[str, ...]
+    pinned: Pinned | None
+    pythons: list[str]  # Those that it allows, the likeliest first.
+    files: list[Path]
+    unused: dict[str, str]  # Environment files, and why.
+    dockerfiles: list[str]
+
+    @property
+    def python(self) -> str:
+        return (self.pinned and self.pinned.pins.python) or self.pythons[0]
+
+    @property
+    def needs(self) -> list[Dependency]:
+        return self.declared.needs(self.python, self.extras)
+
+    @property
+    def frameworks(self) -> list[str]:
+        pins = self.pinned.pins if self.pinned else Pins(tuple(self.needs))
+        return installed_by(pins, self.python)
+
+    @property
+    def has_lock(self) -> bool:
+        return bool(self.pinned and self.pinned.pins.complete)
+
+    @property
+    def has_tests(self) -> bool:
+        return any(file.match("test_*.py") or file.match("*_test.py") for file in self.files)
+
+
+def look_at(folder: Path) -> Found:
+    """Raises ValueError where pyproject.toml cannot be read."""
+    data = pyproject_of(folder)
+    is_package = "build-system" in data or (folder / "setup.py").exists()
+    is_package &= tool_in(data, "poetry").get(
+        "package-mode", tool_in(data, "uv").get("package", True)
+    )
+    optional, grouped = _extras_in(data), _groups_in(data)
+    extras = tuple(name for name in _FOR_TESTS if name in optional)[:1]
+    groups = () if extras else tuple(name for name in _FOR_TESTS if name in grouped)[:1]
+    declared = metadata.of_folder(folder, extras, groups) if data or is_package else Declared()
+    pythons = survey.pythons_for(folder, declared.requires_python)
+    found = Found(
+        declared, is_package, extras, groups, None, pythons, [], {}, _named(folder, _DOCKERFILES)
+    )
+    with_more = (replace(found, extras=(*extras, extra)) for extra in optional)
+    found = next((each for each in (found, *with_more) if each.frameworks), found)
+
+    pinned, unused = None, {}
+    for name in _named(folder, _ENVIRONMENTS):
+        if pinned:
+            unused[name] = f"{pinned.file} was taken instead"
+            continue
+        try:
+            candidate = _with_a_framework(folder, name, found, data)
+        except ValueError as error:
+            unused[name] = str(error)
+            continue
+        if not candidate:
+            unused[name] = "it installs no GPU framework"
+        elif _is_library(found, data, candidate):
+            unused[name] = "this is a library, so the releases that it declares are tested"
+        else:
+            pinned = candidate
+    if pinned:
+        pythons = survey.pythons_for(folder, declared.requires_python, pinned.pins.requires_python)
+    files = list(sources.files_of(folder)) if data or is_package or pinned else []
+    return replace(found, pinned=pinned, pythons=pythons, files=files, unused=unused)
+
+
+def _named(folder: Path, patterns: tuple[str, ...]) -> list[str]:
+    files = (file for pattern in patterns for file in sorted(folder.glob(pattern)))
+    names = (str(file.relative_to(folder)) for file in files if file.is_file())
+    return list(dict.fromkeys(name for name in names if not name.startswith(".")))
+
+
+def _extras_in(data: Table) -> list[str]:
+    names = [*data.get("project", {}).get("optional-dependencies", {})]
+    names += tool_in(data, "poetry").get("extras", {})
+    return sorted(map(spelling.extra, names), key=lambda name: not _FOR_A_GPU.search(name))
+
+
+def _groups_in(data: Table) -> list[str]:
+    names = [*data.get("dependency-groups", {}), *tool_in(data, "poetry").get("group", {})]
+    return [*map(spelling.extra, names)]
+
+
+def _is_library(found: Found, data: Table, pinned: Pinned) -> bool:
+    """It takes a range of releases. If it has a lock too, classifiers show that it is published."""
+    own = [
+        e
+        for e in found.needs
+        if any(FRAMEWORKS[f].package_among([e.name]) for f in found.frameworks)
+    ]
+    if not (found.is_package and own) or any(entry.version for entry in own):
+        return False
+    classifiers = (tool_in(data, "poetry") | data.get("project", {})).get("classifiers", [])
+    published = classifiers and not any(line.startswith("Private") for line in classifiers)
+    return bool(published) or not pinned.pins.complete
+
+
+def _choices(plain: Pinned, found: Found, data: Table) -> Iterator[Pinned]:
+    """With the test tools first, then with whatever else may bring a framework."""
+    if plain.file == "pixi.lock":
+        names = conda.pixi_environments(read_text(plain.folder / plain.file))
+        names.sort(key=lambda name: (name != "default", not _FOR_A_GPU.search(name)))
+        yield from (replace(plain, environment=name.replace("default", "")) for name in names)
+        return
+    defaults = tool_in(data, "uv").get("default-groups", ["dev"]) if plain.file == "uv.lock" else []
+    groups = (g for g in _groups_in(data) if defaults == "all" or g in (*defaults, *found.groups))
+    tests = tuple(extra for extra in found.extras if extra in _FOR_TESTS)
+    for first in dict.fromkeys([replace(plain, extras=tests, groups=(*groups,)), plain]):
+        yield first
+        if plain.file.endswith((".lock", ".toml")):
+            yield from (replace(first, extras=(*first.extras, e)) for e in _extras_in(data))
+            yield from (replace(first, groups=(*first.groups, g)) for g in _groups_in(data))
+
+
+def _with_a_framework(folder: Path, name: str, found: Found, data: Table) -> Pinned | None:
+    """The first choice of the file's parts with a build for a GPU, or else with any build."""
+    plain, on_cpu = own_files.read(Pinned(name, folder=folder)), None
+    for choice, _ in zip(_choices(plain, found, data), range(_MOST_TRIES), strict=False):
+        with suppress(ValueError):  # The file may know nothing of extras and groups.
+            pinned = plain if choice == plain else own_files.read(choice)
+            python = pinned.pins.python or survey.python_for(folder, pinned.pins.requires_python)
+            for framework in installed_by(pinned.pins, python):
+                if pinned_axes(Stack(framework, python=python, pinned=pinned)).get("cuda"):
+                    return pinned
+                on_cpu = on_cpu or pinned
+    return on_cpu or (plain if installed_by(plain.pins, found.python) else None)

@@ -1,0 +1,176 @@
+"""The text of the matrix and the noxfile."""
+
+import json
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gpumatrix import knowledge
+from gpumatrix.config import own_files
+from gpumatrix.knowledge.frameworks import DEFAULT_FRAMEWORK, FRAMEWORKS
+from gpumatrix.knowledge.prediction.rules import Setup
+from gpumatrix.model.gpu import Gpu
+from gpumatrix.model.stack import Pinned
+from gpumatrix.util.text import plain
+from gpumatrix.workflows.starter import choosing
+from gpumatrix.workflows.starter.looking import Found, look_at
+
+Line = tuple[str, str]  # Of YAML, and the comment to put beside it.
+_COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx")
+_HEAD = """\
+# `gpumatrix plan` lists these cells, and `gpumatrix run` measures them.
+schema: 1
+
+stacks:                       # An axis takes one value or a list; lists multiply.
+"""
+_TESTS = """
+commands:                     # Your own checks. They run in each cell, as core probes.
+  - {name: tests, run: python -m pytest --junitxml=report.xml, junit: report.xml}
+"""
+_HOSTS = """
+# hosts:                      # Left out: this machine.
+#   - {name: local}
+#   - {name: old-v100, driver: 470.82.01, gpu: V100}    # Out of reach: predictions only.
+"""
+NOXFILE = '''\
+"""`nox` measures matrix.yaml, and `nox -l` lists a session for each cell."""
+
+from pathlib import Path
+
+from gpumatrix.nox import add_sessions
+
+add_sessions(Path(__file__).with_name({matrix!r}))
+'''
+
+
+@dataclass(frozen=True)
+class Start:
+    matrix: str
+    notes: list[str]  # What was passed over or assumed. The matrix has them as comments too.
+
+
+def _value(text: str) -> str:
+    return text if re.fullmatch(r"\w[\w./-]*", text, re.ASCII) else json.dumps(text)
+
+
+def _one_or_list(values: Sequence[str]) -> str:
+    return values[0] if len(values) == 1 else f"[{', '.join(values)}]"
+
+
+def _choices(extras: Sequence[str], groups: Sequence[str]) -> list[str]:
+    chosen = {"extras": extras, "groups": groups}
+    return [f"{key}: [{', '.join(names)}]" for key, names in chosen.items() if names]
+
+
+def _build_base(found: Found) -> Line | None:
+    suffixes = {file.suffix for file in found.files}
+    if ".cu" in suffixes:
+        return 'build_base: "{cuda_image}"', "NVIDIA's -devel- image has nvcc."
+    if suffixes.intersection(_COMPILED):
+        return 'build_base: "python:{python}-bookworm"', "It has the compilers."
+    return None
+
+
+def _releases(framework: str, found: Found, gpu: Gpu | None) -> Iterator[list[Line]]:
+    """Releases share an entry where they need the same of the other axes."""
+    setups = choosing.usable(framework, found, gpu)
+    is_range = found.is_package and framework in found.frameworks
+    alike = defaultdict(list)
+    for setup in choosing.oldest_middle_newest(setups) if is_range else setups[-1:]:
+        alike[tuple(_other_axes(setup))].append(setup.version)
+    remark = 'A series means its newest release; also "last 3".'
+    for others, releases in alike.items():
+        yield [(f"version: {_one_or_list(releases)}", remark), *others]
+    if not alike:
+        yield [("version: latest", remark), (f"python: {found.python}", "")]
+
+
+def _other_axes(setup: Setup) -> Iterator[Line]:
+    yield f"python: {setup.python}", ""
+    if setup.release and setup.cuda != setup.release.default:
+        yield f"cuda: {setup.cuda}", "The default build does not suit this GPU or driver."
+    if choosing.needs_old_cudnn(setup):
+        yield f"cudnn: {knowledge.LAST_CUDNN_FOR_OLD_GPUS}", "The last for this GPU."
+    else:
+        yield "# cudnn: [default, latest]", ""
+
+
+def _from(pinned: Pinned, found: Found) -> Iterator[Line]:
+    yield f"python: {found.python}", ""
+    yield "from:", ""
+    yield f"  file: {_value(pinned.file)}", ""
+    yield from ((f"  {line}", "") for line in _choices(pinned.extras, pinned.groups))
+    if pinned.environment:
+        yield f"  environment: {_value(pinned.environment)}", ""
+    if found.is_package and own_files.read(replace(pinned, root=True)).pins != pinned.pins:
+        wanted = found.has_tests and not _build_base(found)
+        yield f"  {'' if wanted else '# '}root: true", "Install the lock's own package too."
+    yield "# version: [default, latest]", "default is the release that the file pins."
+
+
+def _project(found: Found) -> Iterator[Line]:
+    yield "project:", "Built against each stack, and installed in it."
+    yield from ((f"  {line}", "") for line in ("path: .", *_choices(found.extras, found.groups)))
+    if base := _build_base(found):
+        yield f"  {base[0]}", base[1]
+
+
+def _packages(framework: str, found: Found, has_project: bool) -> Iterator[Line]:
+    """What the tests need, and neither the file nor the project brings."""
+    have = {entry.name for entry in found.needs} if has_project else set()
+    if pinned := found.pinned:
+        have |= {entry.name for entry in pinned.pins.entries_for(found.python)}
+        have |= set(pinned.pins.conda.versions if pinned.pins.conda else ())
+    lacking = {e.name + e.extras: e.specifier or "latest" for e in found.needs if not pinned}
+    if found.has_tests:
+        lacking.setdefault("pytest", "latest")
+    added = [
+        f"{json.dumps(name)}: {json.dumps(wanted)}"
+        for name, wanted in lacking.items()
+        if (bare := name.partition("[")[0]) not in have
+        and not FRAMEWORKS[framework].package_among([bare])
+    ]
+    if added:
+        yield f"packages: {{{', '.join(added)}}}", ""
+
+
+def _stacks(framework: str, found: Found, gpu: Gpu | None) -> Iterator[str]:
+    # An application's own pin of the framework would rule out every upgrade.
+    pins_it = any(e.version and FRAMEWORKS[framework].package_among([e.name]) for e in found.needs)
+    has_project = found.is_package and not (found.pinned and (found.has_lock or pins_it))
+    rest = [*(_project(found) if has_project else ()), *_packages(framework, found, has_project)]
+    starts = [[*_from(found.pinned, found)]] if found.pinned else _releases(framework, found, gpu)
+    for start in starts:
+        yield f"  - framework: {framework}"
+        for line, remark in (*start, *rest):
+            yield f"    {line:<25} # {remark}" if remark else f"    {line}"
+
+
+def _notes(found: Found) -> Iterator[str]:
+    if not found.frameworks:
+        yield (
+            f"No file here names a GPU framework. The stack is an example: the newest "
+            f"{DEFAULT_FRAMEWORK} on record that suits this machine."
+        )
+    elif not (found.pinned or found.is_package):
+        yield "There is no lock, so the stack has the newest release that pyproject.toml allows."
+    for name, why in found.unused.items():
+        yield f"{name} was not used: {why}."
+    framework = next(iter(found.frameworks), DEFAULT_FRAMEWORK)
+    for name in found.dockerfiles:
+        yield (
+            f"{name} was not used. To test its image as it is, run `docker build -t my-image -f "
+            f"{name} .` and add the stack {{framework: {framework}, image: my-image}}."
+        )
+
+
+def start(folder: Path, present: Sequence[Gpu]) -> Start:
+    """Raises ValueError where the project's pyproject.toml cannot be read."""
+    found, gpu = look_at(folder), next(iter(present), None)
+    frameworks, notes = found.frameworks or [DEFAULT_FRAMEWORK], [*map(plain, _notes(found))]
+    lines = "".join(f"{line}\n" for name in frameworks for line in _stacks(name, found, gpu))
+    comments = "".join(f"# {note}\n" for note in notes)
+    parts = [_HEAD + lines, _TESTS if found.has_tests else "", _HOSTS, comments and f"\n{comments}"]
+    return Start("".join(parts), notes)
