@@ -1,11 +1,9 @@
 """Stacks that start from the user's own requirements, pylock.toml or uv.lock."""
 
-import subprocess
-
 import pytest
 
-from gpumatrix.util import uv
 from small_index import lock
+from source_packages import run_uv
 from support import git
 
 PYPROJECT = """
@@ -18,11 +16,6 @@ optional-dependencies.gpu = ["torch==2.9.0"]
 [dependency-groups]
 build = ["setuptools"]
 """
-
-
-def run_uv(project, *arguments):
-    command = [uv.executable(), "--no-cache", *arguments]
-    subprocess.run(command, cwd=project.folder, env=project.env, check=True, capture_output=True)
 
 
 @pytest.fixture
@@ -95,13 +88,13 @@ def test_the_rules_read_the_file_with_no_lock_and_no_network(project):
         ("{file: uv.lock, extras: cuda}", "cuda"),
         ("{file: uv.lock, extra: gpu}", "did you mean 'extras'?"),
         ("{file: requirements.txt, groups: build}", "has no extras or groups"),
-        ("pyproject.toml", "is no uv.lock, pylock.toml or requirements file"),
+        ("pyproject.toml", "name its lock, or give its folder as `project`"),
         ("absent.txt", "cannot read"),
-        ("git.txt", "`packages: {tool: none}` leaves it out"),
+        ("hg.txt", "`packages: {tool: none}` leaves it out"),
     ],
 )
 def test_a_file_that_cannot_be_used_says_why(locked, named, complaint):
-    locked.write("torch\ntool @ git+https://me:hunter2@example.com/tool\n", "git.txt")
+    locked.write("torch\ntool @ hg+https://me:hunter2@example.com/tool\n", "hg.txt")
     locked.write(f"stacks: [{{framework: torch, from: {named}}}]")
     said = locked.run("plan", code=2).stderr
     assert (complaint in said, "matrix.yaml:1" in said, "hunter2" in said) == (True, True, False)
@@ -114,6 +107,12 @@ def test_init_starts_from_the_lock_and_the_test_tools(indexed):
     indexed.run("init")
     (cell,) = indexed.cells("lock")
     assert pins(cell) == AS_LOCKED | {"numpy": "2.2.6", "setuptools": "80.0"}
+
+
+def test_a_companion_comes_from_the_index_of_the_frameworks_build(indexed):
+    indexed.write("torch\ntorchvision", "requirements.txt")
+    (cell,) = lock(indexed, "torch, from: requirements.txt, version: 2.9.1, cuda: 12.6")
+    assert cell["resolved"]["torchvision"] == "0.24.1+cu126"
 
 
 @pytest.mark.slow

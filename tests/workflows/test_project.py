@@ -109,10 +109,11 @@ def test_a_release_outside_the_declared_range_is_ruled_out(package):
 
 
 def test_init_writes_a_matrix_that_runs_as_it_is(package):
-    package.write(PYPROJECT.replace("onnxruntime>=1.20", "torch>=2.6,<2.10"), "pyproject.toml")
+    package.write(PYPROJECT.replace("onnxruntime>=1.20", "torch>=2.8,<2.10"), "pyproject.toml")
     package.write("import mine\ndef test_it(): assert mine.ANSWER", "tests/test_mine.py")
     package.run("init")
-    (cell,) = package.cells("run", "--runtime=venv", "--tier=core")
+    assert len(package.cells("plan")) == 3
+    (cell,) = package.cells("run", "--runtime=venv", "--tier=core", "--only=version=2.9.1")
     assert (cell["verdict"], cell["version"]) == ("cpu-only", "2.9.1")
     assert statuses(cell)["command/tests/tests.test_mine::test_it"] == "pass"
 
@@ -122,8 +123,8 @@ def test_init_suits_the_gpu_and_the_sources(project):
     (project.folder / "matrix.yaml").unlink()
     project.pretend_gpus("Tesla V100", driver="535.183.01", capability="7.0")
     project.run("init")
-    (cell,) = project.cells("plan")
-    assert (cell["prediction"], cell["cuda"][:2]) == ("runnable", "12")
+    cells = project.cells("plan")
+    assert [(c["prediction"], c["resolved"]["cuda"][:2]) for c in cells] == [("runnable", "12")] * 3
     assert "-devel-" in (project.folder / "matrix.yaml").read_text()
 
 

@@ -1,13 +1,21 @@
 """What `init` proposes, and the image that it names for a build."""
 
+from dataclasses import replace
+
 import pytest
 import yaml
 
 from gpumatrix import knowledge
 from gpumatrix.config import stacks
+from gpumatrix.config.load import interpret
+from gpumatrix.config.reader import Document
+from gpumatrix.knowledge.prediction.predict import expected_versions, predict
 from gpumatrix.model.gpu import Gpu
+from gpumatrix.model.matrix import Cell
 from gpumatrix.model.stack import Stack
-from gpumatrix.workflows.starter import starting_matrix
+from gpumatrix.util.versions import numbers
+from gpumatrix.workflows.starter.writing import start
+from source_packages import run_uv
 from support import matrix_of
 
 V100 = Gpu("0", "", "Tesla V100", "535.183.01", "7.0", 0)
@@ -15,12 +23,20 @@ RTX_5090 = Gpu("0", "", "RTX 5090", "570.124.06", "12.0", 0)
 H100 = Gpu("0", "", "H100", "580.95.05", "9.0", 0)
 
 
-def proposed(folder, need, gpu, python="3.12"):
+def package(folder, *needs, python="==3.12.*", more=""):
     (folder / "pyproject.toml").write_text(
         f'[build-system]\nrequires = []\n[project]\nname = "mine"\nversion = "1"\n'
-        f'requires-python = "=={python}.*"\ndependencies = ["{need}"]\n'
+        f'requires-python = "{python}"\ndependencies = {[*needs]}\n{more}'
     )
-    return yaml.load(starting_matrix(folder, [gpu]), yaml.BaseLoader)["stacks"][0]
+
+
+def proposed(folder, need, gpu, python="3.12"):
+    package(folder, need, python=f"=={python}.*")
+    return yaml.load(start(folder, [gpu]).matrix, yaml.BaseLoader)["stacks"][-1]
+
+
+def cells_for(folder, *gpus):
+    return interpret(Document("matrix.yaml", start(folder, gpus).matrix.encode()), folder).cells
 
 
 @pytest.mark.parametrize(
@@ -37,8 +53,49 @@ def proposed(folder, need, gpu, python="3.12"):
     ],
 )
 def test_the_newest_release_that_fits(tmp_path, need, gpu, python, expected):
-    stack = proposed(tmp_path, need, gpu, python)
-    assert (stack["version"], stack["cuda"], stack.get("cudnn")) == expected
+    package(tmp_path, need, python=f"=={python}.*")
+    newest = max((c.stack for c in cells_for(tmp_path, gpu)), key=lambda s: numbers(s.version))
+    cudnn = None if newest.cudnn == "default" else newest.cudnn
+    assert (newest.version, expected_versions(newest, {})["cuda"], cudnn) == expected
+
+
+def test_a_library_gets_the_ends_and_the_middle_of_its_range(tmp_path):
+    package(tmp_path, "torch>=2.0,<2.11", python=">=3.10")
+    (tmp_path / ".python-version").write_text("3.12")
+    (tmp_path / "test_mine.py").touch()
+    (tmp_path / "requirements.txt").write_text("torch")
+    cells = cells_for(tmp_path)
+    releases = [(numbers(cell.stack.version)[:2], cell.stack.python) for cell in cells]
+    assert releases == [((2, 0), "3.11"), ((2, 5), "3.12"), ((2, 10), "3.12")]
+    assert all(cell.stack.project and predict(cell, None, {}).runnable for cell in cells)
+    written = start(tmp_path, [])
+    assert ("pytest" in written.matrix, "requirements.txt" in written.notes[0]) == (True, True)
+
+
+def test_an_application_gets_its_lock_and_can_be_upgraded(indexed):
+    package(indexed.folder, python=">=3.11", more='optional-dependencies.gpu = ["torch==2.9.0"]')
+    run_uv(indexed, "lock")
+    for name in ("test_app.py", "Dockerfile", "Pipfile.lock", "requirements-docs.txt"):
+        indexed.write("", name)
+    notes = " ".join(indexed.json("init")["notes"])
+    assert all(word in notes for word in ("Pipfile.lock", "requirements-docs.txt", "image: my-"))
+    (cell,) = cells_for(indexed.folder)
+    pinned = cell.stack.pinned
+    assert (pinned.file, pinned.extras, pinned.root) == ("uv.lock", ("gpu",), True)
+    upgraded = Cell(replace(cell.stack, version="2.11"), cell.host)
+    assert (cell.stack.project, predict(upgraded, None, {}).runnable) == (None, True)
+
+
+def test_a_conda_file_keeps_its_own_versions(tmp_path):
+    (tmp_path / "environment.yml").write_text("dependencies: [python=3.10, pytorch=2.5]")
+    (cell,) = cells_for(tmp_path)
+    assert (cell.stack.python, expected_versions(cell.stack, {})["version"]) == ("3.10", "2.5")
+
+
+def test_a_stack_that_no_file_asks_for_is_said_to_be_an_example(project):
+    project.write("requests\n", "requirements.txt")
+    said = project.run("init").stdout
+    assert ("is an example" in said, "Not used: requirements.txt" in said) == (True, True)
 
 
 def test_a_cuda_extension_is_built_on_an_image_that_exists(tmp_path):

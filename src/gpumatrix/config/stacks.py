@@ -175,8 +175,9 @@ def _pinned_faults(stack: Stack, pinned: Pinned) -> Iterator[KeyFault]:
     has_it = framework.package_among(entry.name for entry in pins.entries)
     has_it = has_it or framework.conda_package_among(stack.conda_pins.versions)
     if pins.complete and not has_it and stack.version == DEFAULT:
-        choices = "`environment`" if "pixi" in pinned.file else "extras or groups"
-        advice = f"name the {choices} that bring it, or give a `version`"
+        parts = "the extras or groups that bring it"
+        parts = "an `environment` that has it" if "pixi" in pinned.file else parts
+        advice = f"name {parts}, or give a `version`"
         if others := installed_by(pins, stack.python):
             advice += f"; it does install {' and '.join(others)}"
         yield "from", f"{pinned.file} does not install {stack.framework}; {advice}"

@@ -101,6 +101,7 @@ def cache_folder() -> Path:
 def _environment(offline: bool) -> dict[str, str]:
     defaults = {
         "UV_CACHE_DIR": str(cache_folder()),
+        "UV_NO_WRAP": "1",  # Its errors are searched for whole phrases.
         "UV_LINK_MODE": "hardlink",
         "UV_SYSTEM_CERTS": os.environ.get("UV_NATIVE_TLS", "1"),
         "SSL_CERT_FILE": _pip_setting("cert") or os.environ.get("REQUESTS_CA_BUNDLE", ""),

@@ -30,6 +30,7 @@ T = TypeVar("T")
 _FORGES = (FORGE, "https://prefix.dev/conda-forge", "https://repo.prefix.dev/conda-forge")
 _GLIBC = "2.35"  # Ubuntu 22.04's, and older than the default base image's.
 _METADATA = re.compile(r"site-packages/([^/]+-\d[^/]*)\.(?:dist|egg)-info(?:/|$)")
+ANY_CUDA = "99"
 _AT_ONCE = 16
 _PATIENCE = 3600
 
@@ -119,7 +120,24 @@ class Channels:
         return [*map(self._package, found)]
 
     def solve(self, specs: Sequence[str], cuda: str, preferred: Sequence[Pin] = ()) -> list[Pin]:
-        """As on a machine whose driver runs `cuda`; if that is empty, one with no GPU."""
+        """As on a machine whose driver runs `cuda`; if that is empty, one with no GPU.
+
+        The solver words a missing package like a conflict. Only parts that each solve can conflict.
+        """
+        try:
+            return self._solve(specs, cuda, preferred)
+        except Conflict as conflict:
+            blamed = re.findall(
+                r"([\w.-]+) [^:]*?cannot be installed|found for ([\w.-]+)", str(conflict)
+            )
+            for spec in (s for s in specs if self._spec(s).name.normalized in sum(blamed, ())):
+                try:
+                    self._solve([spec], ANY_CUDA, ())
+                except Conflict as alone:
+                    raise NotInSource(f"The conda channels lack a package: {alone}") from None
+            raise
+
+    def _solve(self, specs: Sequence[str], cuda: str, preferred: Sequence[Pin]) -> list[Pin]:
         from rattler import ChannelPriority, GenericVirtualPackage, PackageName, Version, solve
         from rattler.package import BuildString
 
@@ -157,12 +175,7 @@ class Channels:
                 add_pip_as_python_dependency=True,
             )
 
-        try:
-            records = _wait("A conda channel failed", solved)
-        except Conflict as conflict:
-            if "No candidates were found for" in str(conflict):
-                raise NotInSource(f"The conda channels lack a package: {conflict}") from None
-            raise
+        records = _wait("A conda channel failed", solved)
         return sorted((self._package(record).pin for record in records), key=lambda pin: pin.name)
 
     def _spec(self, text: str) -> "MatchSpec":

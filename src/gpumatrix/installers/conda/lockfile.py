@@ -6,7 +6,8 @@ from functools import cached_property
 
 from gpumatrix import knowledge
 from gpumatrix.installers.uv.lockfile import parse_pins, requirements
-from gpumatrix.model.conda import pin_at
+from gpumatrix.knowledge.frameworks import FRAMEWORKS
+from gpumatrix.model.conda import build_of, pin_at
 from gpumatrix.model.lock import Form, Lock
 
 _OF_PIP = "# pip: "
@@ -32,7 +33,14 @@ class CondaLock(Lock):
 
     @cached_property
     def axes(self) -> dict[str, str]:
-        return knowledge.axes_of(self.versions, self.package)
+        """Another package may bring CUDA to an environment whose framework does not use it."""
+        axes = knowledge.axes_of(self.versions, self.package)
+        variants = [
+            f.conda_variant for f in FRAMEWORKS.values() if self.package in f.conda_packages
+        ]
+        builds = (build_of(pin) for pin in self.of_form(Form.CONDA) if pin.name in variants)
+        is_conda = self.origins.get(self.package) == Form.CONDA
+        return {"version": axes["version"]} if is_conda and "cpu" in "".join(builds) else axes
 
 
 def parse(package: str, text: str) -> Lock:

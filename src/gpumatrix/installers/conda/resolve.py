@@ -35,7 +35,10 @@ def resolve(stack: Stack, wheelhouse: Path | None, start: Start) -> Lock:
     package = framework.package_among(pin.name for pin in pins if pin.form != Form.CONDA)
     if not (package := package or framework.conda_package_among([pin.name for pin in pins])):
         raise Conflict(f"{stack.pinned and stack.pinned.file} does not install {stack.framework}.")
-    return CondaLock(package, tuple(pins))
+    lock = CondaLock(package, tuple(pins))
+    if stack.cudnn != DEFAULT and "cudnn" not in lock.axes:
+        raise Conflict(f"The stack has a CPU build of {stack.framework}, which uses no cuDNN.")
+    return lock
 
 
 def _comes_from_pip(stack: Stack) -> bool:
@@ -86,22 +89,20 @@ def _conda_pins(stack: Stack, start: Start, with_framework: bool) -> list[Pin]:
     base = [text for name, text in wanted.items() if name not in chosen]
     kept = {pin.name: pin for pin in (*start.pins, *file.locked) if pin.form == Form.CONDA}
     preferred = [pin for name, pin in kept.items() if name not in chosen]
-    cuda, overrides = specs.driver_cuda(stack), {n: text for n, text in chosen.items() if text}
+    overrides = {n: text for n, text in chosen.items() if text and specs.follows_framework(n)}
+    base += [text for name, text in chosen.items() if text and name not in overrides]
+    cuda = specs.driver_cuda(stack)
     try:
         pins = source.solve([*base, *overrides.values()], cuda, preferred)
-    except Conflict as conflict:
-        pins = _overridden(stack, source.solve(base, cuda, preferred), overrides, conflict)
-    if stack.cudnn != DEFAULT and specs.variant(stack) == "*cpu*":
-        raise Conflict(f"The stack has a CPU build of {stack.framework}, which uses no cuDNN.")
+    except Conflict:
+        if not overrides:
+            raise
+        pins = _overridden(stack, source.solve(base, cuda, preferred), overrides)
     return pins
 
 
-def _overridden(
-    stack: Stack, pins: Sequence[Pin], overrides: specs.Specs, conflict: Conflict
-) -> list[Pin]:
+def _overridden(stack: Stack, pins: Sequence[Pin], overrides: specs.Specs) -> list[Pin]:
     """Puts a chosen cuDNN or Triton in place of the one that the framework insists on."""
-    if not overrides or not all(map(specs.follows_framework, overrides)):
-        raise conflict
     have = {pin.name: pin for pin in pins}
     fixed = [name for name in ("python", *knowledge.CONDA_TOOLKITS) if name in have]
     wanted = [*overrides.values(), *(f"{name} =={have[name].version}" for name in fixed)]

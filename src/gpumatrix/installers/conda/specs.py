@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from gpumatrix import knowledge
-from gpumatrix.installers.conda.channels import Channels
+from gpumatrix.installers.conda.channels import ANY_CUDA, Channels
 from gpumatrix.knowledge.frameworks import FRAMEWORKS, pinned_axes
 from gpumatrix.model.conda import build_of
 from gpumatrix.model.stack import Stack
@@ -13,7 +13,6 @@ from gpumatrix.util import versions
 from gpumatrix.util.errors import NotInSource
 
 Specs = dict[str, str]  # By package, or by what else they are there for.
-_ANY_CUDA = "99"
 CUDNN = ("cudnn", "libcudnn", "libcudnn-dev")
 # These choose a kind of build, or are made for one.
 _OF_A_BUILD = re.compile(r"cpuonly|pytorch-mutex|.*-(gpu|cpu)|(torch)?triton|libtorch")
@@ -35,7 +34,7 @@ def driver_cuda(stack: Stack) -> str:
     if not stack.wants_gpu:
         return ""
     parts = versions.numbers(stack.cuda)
-    return ".".join(map(str, (*parts, 99)[:2])) if parts else _ANY_CUDA
+    return ".".join(map(str, (*parts, 99)[:2])) if parts else ANY_CUDA
 
 
 def variant(stack: Stack) -> str:
@@ -93,11 +92,13 @@ def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
         cuda = pinned.get("cuda", "") if stack.cuda == DEFAULT else stack.cuda
     else:
         cuda = stack.cuda
+    build = variant(stack)
+    own_build = build if package == framework.conda_variant else ""
     if wanted:
-        specs[package] = spec_of(package, _release(stack, wanted, channels))
+        specs[package] = spec_of(package, _release(stack, wanted, channels), own_build)
     specs.setdefault(package, package)
-    if build := variant(stack):
-        specs[f"{framework.conda_variant} build"] = spec_of(framework.conda_variant, LATEST, build)
+    if build and not (wanted and own_build):
+        specs["kind of build"] = spec_of(framework.conda_variant, LATEST, build)
     if versions.numbers(cuda) and build != "*cpu*":
         toolkit = knowledge.CONDA_TOOLKITS[0 if "pytorch-cuda" in stack.conda_pins.versions else 1]
         specs[toolkit] = spec_of(toolkit, versions.shorten(cuda, 2))

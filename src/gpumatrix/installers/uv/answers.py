@@ -3,7 +3,7 @@
 import json
 import re
 import tomllib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -14,10 +14,15 @@ from gpumatrix.util import uv
 from gpumatrix.util.errors import Unavailable
 
 
-def as_pylock(pins: Sequence[Pin]) -> str:
-    releases = (pin for pin in pins if pin.version and not pin.url)
-    packages = ", ".join(f'{{name = "{p.name}", version = "{p.version}"}}' for p in releases)
-    return f'lock-version = "1.0"\ncreated-by = "gpumatrix"\npackages = [{packages}]\n'
+def as_pylock(pins: Sequence[Pin], home_of: Callable[[str], str]) -> str:
+    """For a package that has an index of its own, uv heeds only a preference from that index."""
+    text = 'lock-version = "1.0"\ncreated-by = "gpumatrix"\n'
+    releases = [pin for pin in pins if pin.version and not pin.url]
+    for pin in releases:
+        text += f'[[packages]]\nname = "{pin.name}"\nversion = "{pin.version}"\n'
+        if home := home_of(pin.name):
+            text += f"index = {json.dumps(uv.name_and_url(home)[1])}\n"
+    return text if releases else f"{text}packages = []\n"
 
 
 def with_absolute_paths(pylock: str, folder: Path) -> str:

@@ -3,6 +3,7 @@
 Some say what they need only to a build that has the framework, and some are there already.
 """
 
+import io
 import re
 import zipfile
 from collections.abc import Sequence
@@ -91,12 +92,16 @@ def _stand_in(name: str, version: str) -> Path:
     """An empty wheel, so that uv checks the version and follows none of the real one's needs."""
     stem = f"{name.replace('-', '_')}-{version}"
     path = storage.cache("stand-ins") / f"{stem}-py3-none-any.whl"
+    files = {
+        "METADATA": f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n",
+        "WHEEL": "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n",
+        "RECORD": "",
+    }
     if not zipfile.is_zipfile(path):
-        with storage.scratch_folder() as folder:
-            with zipfile.ZipFile(folder / path.name, "w") as wheel:
-                text = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n"
-                wheel.writestr(f"{stem}.dist-info/METADATA", text)
-            (folder / path.name).replace(path)
+        with zipfile.ZipFile(content := io.BytesIO(), "w") as wheel:
+            for file, text in files.items():
+                wheel.writestr(f"{stem}.dist-info/{file}", text)
+        storage.write_atomically(path, content.getvalue(), durable=False)
     return path
 
 

@@ -42,7 +42,7 @@ def _source(stack: Stack, pinned: Mapping[str, str], wheelhouse: Path | None) ->
     links = () if index or framework.package_among(homes) else framework.links(pinned)
     own = replace(own, indexes=tuple(map(framework.mirrored, own.indexes)))
     urls = tuple(entry.url for entry in stack.dependencies if entry.url)
-    return Source(wheelhouse, index, links, own, homes, stack.folder, urls)
+    return Source(wheelhouse, index, links, own, homes, folder=stack.folder, urls=urls)
 
 
 def source_of(stack: Stack, lock: Lock, wheelhouse: Path | None) -> Source:

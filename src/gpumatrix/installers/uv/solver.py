@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
-from gpumatrix.installers.uv import answers, listings
+from gpumatrix.installers.uv import answers, listings, reach
 from gpumatrix.installers.uv.source import Source, for_platform
 from gpumatrix.model import locations
 from gpumatrix.model.lock import Form, Pin
@@ -162,6 +162,7 @@ class Solver:
         return done
 
     def _compile(self, requirements: Sequence[str], glibc: str, *options: str) -> Completed:
+        reach.require(self.source.asked_for(map(name_in, requirements)))
         with storage.scratch_folder() as folder:
             hashed = _HASHED in options
             output = folder / ("pylock.toml" if hashed else "out.txt")
@@ -174,7 +175,8 @@ class Solver:
                 (folder / kind).write_text("\n".join(map(self._fetchable, lines)))
             (folder / "pyproject.toml").write_text(self._homes_of(requirements))
             # uv prefers the versions that its output file holds already.
-            output.write_text(answers.as_pylock(self.preferred) if hashed else "")
+            preferred = answers.as_pylock(self.preferred, self.source.home_of)
+            output.write_text(preferred if hashed else "")
             done = uv.run(
                 *("pip", "compile", folder / "in", folder / "pyproject.toml"),
                 *(f"--{kind}={folder}/{kind}" for kind, lines in bounds.items() if lines),

@@ -5,10 +5,11 @@ import csv
 import platform
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from gpumatrix.installers.uv import reach
 from gpumatrix.installers.uv.lockfile import requirements
 from gpumatrix.model import locations
 from gpumatrix.model.dependencies import Pins
@@ -26,6 +27,7 @@ class Source:
     links: tuple[str, ...] = ()
     own: Pins = field(default_factory=Pins)  # The user's file, which may name sources too.
     homes: Mapping[str, str] = field(default_factory=dict)  # The one index of some packages.
+    only_index: bool = False  # Others are not even asked for what `index` has.
     folder: Path = Path()  # What paths are relative to.
     urls: tuple[str, ...] = field(default=(), repr=False)  # With the logins that locks leave out.
 
@@ -39,13 +41,19 @@ class Source:
             # A framework's index holds stale copies of other packages, which must not hide the
             # ones that a stack pins.
             match = "best" if self.own.best_match and not self.index else "first"
+            strategy = "first-index" if self.only_index else f"unsafe-{match}-match"
             arguments += [f"--index={index}" for index in indexes]
-            arguments.append(f"--index-strategy=unsafe-{match}-match")
+            arguments.append(f"--index-strategy={strategy}")
         return arguments
 
     def mirrors(self) -> list[str]:
         indexes = [self.index, *self.own.indexes, *uv.named_indexes()]
         return [] if self.wheelhouse else list(filter(None, indexes))
+
+    def asked_for(self, packages: Iterable[str]) -> list[str]:
+        """The indexes and pages that these need, apart from the machine's default."""
+        shared = self.index, *self.own.indexes, *self.links, *self.own.links
+        return [] if self.wheelhouse else [*shared, *map(self.home_of, packages)]
 
     def home_of(self, package: str) -> str:
         return "" if self.wheelhouse else self.homes.get(package, "")
@@ -53,7 +61,7 @@ class Source:
     def of_package(self, package: str) -> "Source":
         """For one package alone. No index is asked for it that it does not belong to."""
         if home := self.home_of(package):
-            return replace(self, index=home, links=(), own=Pins(), homes={})
+            return replace(self, index=home, links=(), own=Pins(), homes={}, only_index=True)
         return self
 
     def address(self, url: str) -> str:
@@ -88,6 +96,7 @@ def _is_damaged(folder: Path, older_than: float) -> bool:
 
 def install(pins: Sequence[Pin], source: Source, folder: Path, target: Sequence[str]) -> None:
     """Install exactly these wheels. `target` has uv put them into `folder`."""
+    reach.require(source.asked_for(()))
     with storage.scratch_folder() as scratch:  # It may hold a login.
         file = scratch / "wheels.txt"
         file.write_text(requirements(replace(p, url=source.address(p.url)) for p in pins))

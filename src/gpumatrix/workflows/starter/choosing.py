@@ -56,7 +56,9 @@ def usable(framework: str, found: Found, gpu: Gpu | None) -> list[Setup]:
 
 
 def oldest_middle_newest(setups: list[Setup]) -> list[Setup]:
-    return list(dict.fromkeys(setups[at] for at in (0, len(setups) // 2, -1) if setups))
+    series = [*{versions.shorten(setup.version, 2): setup for setup in setups}.values()]
+    among = series if len(series) > 2 else setups
+    return list(dict.fromkeys([setups[0], among[len(among) // 2], setups[-1]])) if setups else []
 
 
 def needs_old_cudnn(setup: Setup) -> bool:

@@ -1,9 +1,9 @@
 """What a folder holds: a library or an application, its environment files, and its tests."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -21,13 +21,8 @@ from gpumatrix.util.text import read_text
 _ENVIRONMENTS = (
     *("uv.lock", "poetry.lock", "pixi.lock", "pylock.toml", "pylock.*.toml", "*conda-lock.y*ml"),
     *("conda-linux*.lock", "environment.y*ml", "requirements.txt", "env*.y*ml", "conda*.y*ml"),
-    *(
-        "*requirements*.txt",
-        "requirements/*.txt",
-        "*/environment*.y*ml",
-        "pdm.lock",
-        "Pipfile.lock",
-    ),
+    *("*requirements*.txt", "requirements/*.txt", "pdm.lock", "Pipfile.lock"),
+    *("*/conda-lock.yml", "*/environment*.y*ml", "*/requirements.txt"),
 )
 _DOCKERFILES = ("*Dockerfile*", "Containerfile", "docker/*Dockerfile*")
 _FOR_TESTS = ("test", "tests", "testing", "dev")
@@ -44,11 +39,12 @@ class Found:
     is_package: bool
     extras: tuple[str, ...]
     groups: tuple[str, ...]
-    pinned: Pinned | None
     pythons: list[str]  # Those that it allows, the likeliest first.
-    files: list[Path]
-    unused: dict[str, str]  # Environment files, and why.
     dockerfiles: list[str]
+    is_library: bool = False
+    pinned: Pinned | None = None
+    files: Sequence[Path] = ()
+    unused: Mapping[str, str] = field(default_factory=dict)  # Environment files, and why.
 
     @property
     def python(self) -> str:
@@ -84,9 +80,7 @@ def look_at(folder: Path) -> Found:
     groups = () if extras else tuple(name for name in _FOR_TESTS if name in grouped)[:1]
     declared = metadata.of_folder(folder, extras, groups) if data or is_package else Declared()
     pythons = survey.pythons_for(folder, declared.requires_python)
-    found = Found(
-        declared, is_package, extras, groups, None, pythons, [], {}, _named(folder, _DOCKERFILES)
-    )
+    found = Found(declared, is_package, extras, groups, pythons, _named(folder, _DOCKERFILES))
     with_more = (replace(found, extras=(*extras, extra)) for extra in optional)
     found = next((each for each in (found, *with_more) if each.frameworks), found)
 
@@ -101,15 +95,22 @@ def look_at(folder: Path) -> Found:
             unused[name] = str(error)
             continue
         if not candidate:
-            unused[name] = "it installs no GPU framework"
-        elif _is_library(found, data, candidate):
-            unused[name] = "this is a library, so the releases that it declares are tested"
+            unused[name] = "no GPU framework"
+        elif _is_library(found, data, candidate) and not candidate.pins.complete:
+            unused[name] = "a library is tested on the releases that it declares"
         else:
             pinned = candidate
     if pinned:
         pythons = survey.pythons_for(folder, declared.requires_python, pinned.pins.requires_python)
     files = list(sources.files_of(folder)) if data or is_package or pinned else []
-    return replace(found, pinned=pinned, pythons=pythons, files=files, unused=unused)
+    return replace(
+        found,
+        pinned=pinned,
+        pythons=pythons,
+        files=files,
+        unused=unused,
+        is_library=_is_library(found, data, pinned),
+    )
 
 
 def _named(folder: Path, patterns: tuple[str, ...]) -> list[str]:
@@ -129,18 +130,17 @@ def _groups_in(data: Table) -> list[str]:
     return [*map(spelling.extra, names)]
 
 
-def _is_library(found: Found, data: Table, pinned: Pinned) -> bool:
-    """It takes a range of releases. If it has a lock too, classifiers show that it is published."""
-    own = [
-        e
-        for e in found.needs
-        if any(FRAMEWORKS[f].package_among([e.name]) for f in found.frameworks)
-    ]
-    if not (found.is_package and own) or any(entry.version for entry in own):
+def _is_library(found: Found, data: Table, pinned: Pinned | None) -> bool:
+    """A package that takes a range of releases, and is published or has no file that pins one."""
+    known = [FRAMEWORKS[name] for name in found.frameworks]
+    own = [entry for entry in found.needs if any(f.package_among([entry.name]) for f in known)]
+    if not (found.is_package and own) or any("==" in entry.specifier for entry in own):
         return False
     classifiers = (tool_in(data, "poetry") | data.get("project", {})).get("classifiers", [])
-    published = classifiers and not any(line.startswith("Private") for line in classifiers)
-    return bool(published) or not pinned.pins.complete
+    if classifiers and not any(line.startswith("Private") for line in classifiers):
+        return True
+    stack = Stack(known[0].name, python=found.python, pinned=pinned)
+    return not (pinned and (pinned.pins.complete or pinned_axes(stack).get("version")))
 
 
 def _choices(plain: Pinned, found: Found, data: Table) -> Iterator[Pinned]:

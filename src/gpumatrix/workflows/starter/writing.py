@@ -2,6 +2,7 @@
 
 import json
 import re
+import textwrap
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -18,6 +19,7 @@ from gpumatrix.workflows.starter import choosing
 from gpumatrix.workflows.starter.looking import Found, look_at
 
 Line = tuple[str, str]  # Of YAML, and the comment to put beside it.
+_WRAP = textwrap.TextWrapper(98, break_long_words=False, break_on_hyphens=False).wrap
 _COMPILED = (".c", ".cc", ".cpp", ".cxx", ".pyx")
 _HEAD = """\
 # `gpumatrix plan` lists these cells, and `gpumatrix run` measures them.
@@ -76,9 +78,8 @@ def _build_base(found: Found) -> Line | None:
 def _releases(framework: str, found: Found, gpu: Gpu | None) -> Iterator[list[Line]]:
     """Releases share an entry where they need the same of the other axes."""
     setups = choosing.usable(framework, found, gpu)
-    is_range = found.is_package and framework in found.frameworks
     alike = defaultdict(list)
-    for setup in choosing.oldest_middle_newest(setups) if is_range else setups[-1:]:
+    for setup in choosing.oldest_middle_newest(setups) if found.is_library else setups[-1:]:
         alike[tuple(_other_axes(setup))].append(setup.version)
     remark = 'A series means its newest release; also "last 3".'
     for others, releases in alike.items():
@@ -104,7 +105,8 @@ def _from(pinned: Pinned, found: Found) -> Iterator[Line]:
     yield from ((f"  {line}", "") for line in _choices(pinned.extras, pinned.groups))
     if pinned.environment:
         yield f"  environment: {_value(pinned.environment)}", ""
-    if found.is_package and own_files.read(replace(pinned, root=True)).pins != pinned.pins:
+    root = {*own_files.read(replace(pinned, root=True)).pins.entries} - {*pinned.pins.entries}
+    if found.is_package and root and not any(entry.obstacle for entry in root):
         wanted = found.has_tests and not _build_base(found)
         yield f"  {'' if wanted else '# '}root: true", "Install the lock's own package too."
     yield "# version: [default, latest]", "default is the release that the file pins."
@@ -156,21 +158,30 @@ def _notes(found: Found) -> Iterator[str]:
         )
     elif not (found.pinned or found.is_package):
         yield "There is no lock, so the stack has the newest release that pyproject.toml allows."
-    for name, why in found.unused.items():
-        yield f"{name} was not used: {why}."
-    framework = next(iter(found.frameworks), DEFAULT_FRAMEWORK)
-    for name in found.dockerfiles:
+    for why in dict.fromkeys(found.unused.values()):
+        names = (name for name, reason in found.unused.items() if reason == why)
+        yield f"Not used: {', '.join(names)} ({why})."
+    if files := found.dockerfiles:
+        framework = next(iter(found.frameworks), DEFAULT_FRAMEWORK)
         yield (
-            f"{name} was not used. To test its image as it is, run `docker build -t my-image -f "
-            f"{name} .` and add the stack {{framework: {framework}, image: my-image}}."
+            f"Not used: {', '.join(files)}. To test an image as it is, run `docker build "
+            f"-t my-image -f {files[0]} .` and add the stack "
+            f"{{framework: {framework}, image: my-image}}."
         )
 
 
 def start(folder: Path, present: Sequence[Gpu]) -> Start:
     """Raises ValueError where the project's pyproject.toml cannot be read."""
     found, gpu = look_at(folder), next(iter(present), None)
-    frameworks, notes = found.frameworks or [DEFAULT_FRAMEWORK], [*map(plain, _notes(found))]
-    lines = "".join(f"{line}\n" for name in frameworks for line in _stacks(name, found, gpu))
-    comments = "".join(f"# {note}\n" for note in notes)
+    notes = [*map(plain, _notes(found))]
+    # A library that has a lock gets stacks of both kinds.
+    kinds = [replace(found, pinned=None), found] if found.is_library and found.pinned else [found]
+    lines = "".join(
+        f"{line}\n"
+        for kind in kinds
+        for framework in kind.frameworks or [DEFAULT_FRAMEWORK]
+        for line in _stacks(framework, kind, gpu)
+    )
+    comments = "".join(f"# {line}\n" for note in notes for line in _WRAP(note))
     parts = [_HEAD + lines, _TESTS if found.has_tests else "", _HOSTS, comments and f"\n{comments}"]
     return Start("".join(parts), notes)
