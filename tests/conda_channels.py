@@ -66,6 +66,7 @@ def small_forge(channel):
     for cudnn in ("9.5.1.17", "9.10.2.21", "9.14.0.64", "9.19.0.56"):
         for major in (12, 13):
             make_package(channel, "libcudnn", cudnn, f"cu{major}", [f"cuda-version {major}.*"])
+    make_package(channel, "cudnn", "9.8.0.87", depends=["cuda-version 12.*"])
     for triton in ("3.5.1", "3.6.0"):
         make_package(channel, "triton", triton, depends=["python"])
     releases = {"2.9.1": ("3.5.1", "12.6", "12.9"), "2.10.0": ("3.6.0", "12.9", "13.0")}

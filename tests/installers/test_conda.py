@@ -60,6 +60,11 @@ def test_each_axis_chooses_among_conda_forges_builds(forged):
     assert all(re.fullmatch(r"https://conda.anaconda.org/conda-forge/\S+#\w{64}", u) for u in urls)
 
 
+def test_a_cudnn_from_before_libcudnn_is_the_only_one(forged):
+    (cell,) = lock(forged, "torch, installer: conda, cuda: 12.9, cudnn: 9.8")
+    assert (cell["resolved"]["cudnn"], "libcudnn" in cell["resolved"]) == ("9.8.0.87", False)
+
+
 def test_packages_are_axes_and_override_the_frameworks_pin(forged):
     packages = "{triton: 3.5, numpy: '<2', typing_extensions: latest}"
     (cell,) = lock(forged, f"torch, installer: conda, version: 2.10, packages: {packages}")
@@ -167,7 +172,7 @@ def test_each_lock_is_installed_as_it_stands_and_little_moves_with_an_axis(proje
         project, *(f"torch, from: {LOCKS[0]}, {a}" for a in ("cudnn: 9.14", "version: 2.10"))
     )
     moved = cudnn["resolved"].items() - cells[0]["resolved"].items()
-    assert moved - {("pip", "25.0")} == {("cudnn", "9.14.0.64"), ("libcudnn", "9.14.0.64")}
+    assert moved == {("cudnn", "9.14.0.64"), ("libcudnn", "9.14.0.64")}
     assert (axes(newer), newer["resolved"]["numpy"]) == (("2.10.0", "12.9", "9.10.2.21"), "1.26.4")
 
 

@@ -193,3 +193,12 @@ def test_a_newer_driver_never_makes_a_stack_too_new(cuda, driver):
     stack = f"jax, cuda: {cuda}"
     before, after = (predicted(stack, f"driver: {d}").runnable for d in (driver, driver + 5))
     assert after or not before
+
+
+def test_a_second_frameworks_cuda_is_not_taken_for_the_stacks():
+    packages = {"jax": "0.6.2", "jax-cuda12-plugin": "0.6.2", "nvidia-cuda-runtime": "13.2.86"}
+    packages |= {"nvidia-cuda-runtime-cu12": "12.9.79", "torch": "2.16.0"}
+    assert [knowledge.axes_of(packages, name)["cuda"] for name in ("jax", "torch")] == [
+        "12.9",
+        "13.2",
+    ]

@@ -163,6 +163,10 @@ def packages_of(library: str, packages: Collection[str]) -> list[str]:
 def axes_of(packages: Mapping[str, str], framework_package: str) -> dict[str, str]:
     """The framework, CUDA and cuDNN versions that a set of packages amounts to."""
     version = packages.get(framework_package, "")
+    # Another framework beside it may bring the wheels of a second CUDA major.
+    own = re.search(rf"\b{framework_package.partition('-')[0]}-cuda(\d\d)", " ".join(packages))
+    if own and f"nvidia-cuda-runtime-cu{own[1]}" in packages:
+        packages = {n: v for n, v in packages.items() if n.endswith(f"-cu{own[1]}")}
     toolkits = [*wheels_of("cudart", packages), *(n for n in CONDA_TOOLKITS if n in packages)]
     cuda = versions.shorten(packages[toolkits[0]], 2) if toolkits else ""
     cudnn = next(iter(packages_of("cudnn", packages)), None)

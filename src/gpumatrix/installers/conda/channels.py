@@ -119,25 +119,34 @@ class Channels:
         found = _wait("A conda channel failed", lambda: self._matching(specs))
         return [*map(self._package, found)]
 
-    def solve(self, specs: Sequence[str], cuda: str, preferred: Sequence[Pin] = ()) -> list[Pin]:
+    def solve(
+        self,
+        specs: Sequence[str],
+        cuda: str,
+        preferred: Sequence[Pin] = (),
+        held: Sequence[Pin] = (),
+    ) -> list[Pin]:
         """As on a machine whose driver runs `cuda`; if that is empty, one with no GPU.
 
+        What is `held` cannot move, and its own needs are taken as met.
         The solver words a missing package like a conflict. Only parts that each solve can conflict.
         """
         try:
-            return self._solve(specs, cuda, preferred)
+            return self._solve(specs, cuda, preferred, held)
         except Conflict as conflict:
             blamed = re.findall(
                 r"([\w.-]+) [^:]*?cannot be installed|found for ([\w.-]+)", str(conflict)
             )
             for spec in (s for s in specs if self._spec(s).name.normalized in sum(blamed, ())):
                 try:
-                    self._solve([spec], ANY_CUDA, ())
+                    self._solve([spec], ANY_CUDA, (), ())
                 except Conflict as alone:
                     raise NotInSource(f"The conda channels lack a package: {alone}") from None
             raise
 
-    def _solve(self, specs: Sequence[str], cuda: str, preferred: Sequence[Pin]) -> list[Pin]:
+    def _solve(
+        self, specs: Sequence[str], cuda: str, preferred: Sequence[Pin], held: Sequence[Pin]
+    ) -> list[Pin]:
         from rattler import ChannelPriority, GenericVirtualPackage, PackageName, Version, solve
         from rattler.package import BuildString
 
@@ -170,6 +179,7 @@ class Channels:
                 locked_packages=[
                     *{r.name.normalized: r for r in known if r.file_name in files}.values()
                 ],
+                pinned_packages=[*map(self._record, held)],
                 virtual_packages=virtual,
                 channel_priority=ChannelPriority.Flexible,
                 add_pip_as_python_dependency=True,

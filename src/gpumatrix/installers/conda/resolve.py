@@ -1,10 +1,10 @@
 """From a conda stack's axes to its lock: conda's packages first, and then any of pip's."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gpumatrix import knowledge
 from gpumatrix.installers.conda import channels, specs
 from gpumatrix.installers.conda.lockfile import CondaLock
 from gpumatrix.installers.uv import from_pins
@@ -79,34 +79,37 @@ def _needs_solving(stack: Stack) -> bool:
 
 def _conda_pins(stack: Stack, start: Start, with_framework: bool) -> list[Pin]:
     source, file = channels.of(stack), stack.conda_pins
-    if file.locked and specs.is_held(stack):
-        return [source.hashed(replace(pin, url=locations.public(pin.url))) for pin in file.locked]
+    chosen = specs.chosen(stack, source)
+    overrides = {name: text for name, text in chosen.items() if specs.follows_framework(name)}
+    if file.locked and specs.keeps_build(stack):
+        pins = [source.hashed(replace(pin, url=locations.public(pin.url))) for pin in file.locked]
+        if file.versions.keys().isdisjoint(chosen.keys() - overrides):
+            with suppress(Conflict):  # Then other packages have to move too.
+                return _with(stack, pins, chosen)
+
     wanted = specs.with_python(stack, specs.of_file(stack, source))
     if with_framework:
         wanted = specs.with_framework(stack, wanted, source)
         wanted = {name: name for name in FRAMEWORKS[stack.framework].conda_needs} | wanted
-    chosen = specs.chosen(stack, source)
-    base = [text for name, text in wanted.items() if name not in chosen]
+    base = [text for name, text in (wanted | chosen).items() if text and name not in overrides]
     kept = {pin.name: pin for pin in (*start.pins, *file.locked) if pin.form == Form.CONDA}
     preferred = [pin for name, pin in kept.items() if name not in chosen]
-    overrides = {n: text for n, text in chosen.items() if text and specs.follows_framework(n)}
-    base += [text for name, text in chosen.items() if text and name not in overrides]
     cuda = specs.driver_cuda(stack)
     try:
-        pins = source.solve([*base, *overrides.values()], cuda, preferred)
+        pins = source.solve([*base, *filter(None, overrides.values())], cuda, preferred)
     except Conflict:
         if not overrides:
             raise
-        pins = _overridden(stack, source.solve(base, cuda, preferred), overrides)
-    return pins
+        return _with(stack, source.solve(base, cuda, preferred), overrides)
+    # An older cuDNN may be in a package of another name, which the framework did not ask for.
+    own = [pin.version for pin in pins if pin.name in specs.CUDNN and chosen.get(pin.name)]
+    return [pin for pin in pins if not own or pin.name not in specs.CUDNN or pin.version in own]
 
 
-def _overridden(stack: Stack, pins: Sequence[Pin], overrides: specs.Specs) -> list[Pin]:
-    """Puts a chosen cuDNN or Triton in place of the one that the framework insists on."""
-    have = {pin.name: pin for pin in pins}
-    fixed = [name for name in ("python", *knowledge.CONDA_TOOLKITS) if name in have]
-    wanted = [*overrides.values(), *(f"{name} =={have[name].version}" for name in fixed)]
-    needed = channels.of(stack).solve(wanted, specs.driver_cuda(stack), pins)
-    if "cudnn" in " ".join(overrides):  # Another of its packages would hold the old files.
-        have = {name: pin for name, pin in have.items() if name not in specs.CUDNN}
-    return sorted((have | {pin.name: pin for pin in needed}).values(), key=lambda pin: pin.name)
+def _with(stack: Stack, pins: Sequence[Pin], chosen: specs.Specs) -> list[Pin]:
+    """`pins` as they are, with the chosen packages added or put in place of their own."""
+    held = [pin for pin in pins if pin.name not in chosen]
+    names = {pin.name for pin in held}
+    wanted = [*filter(None, chosen.values())]
+    found = channels.of(stack).solve(wanted, specs.driver_cuda(stack), held=held) if wanted else []
+    return sorted([*held, *(p for p in found if p.name not in names)], key=lambda pin: pin.name)

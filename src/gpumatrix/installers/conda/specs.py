@@ -14,9 +14,13 @@ from gpumatrix.util.errors import NotInSource
 
 Specs = dict[str, str]  # By package, or by what else they are there for.
 CUDNN = ("cudnn", "libcudnn", "libcudnn-dev")
-# These choose a kind of build, or are made for one.
-_OF_A_BUILD = re.compile(r"cpuonly|pytorch-mutex|.*-(gpu|cpu)|(torch)?triton|libtorch")
-_OF_A_TOOLKIT = re.compile(r"cuda(-.*|toolkit.*)?|pytorch-cuda|(lib)?cudnn.*|nccl")
+_CHOOSES_A_BUILD = re.compile(r"cpuonly|pytorch-mutex|(pytorch|tensorflow)-(gpu|cpu)")
+_WITH_FRAMEWORK = re.compile(r"(torch)?triton|libtorch")
+_BUILD_STRING = re.compile(r"(?<=[\d*])[= ][\w.*]*(cu|cpu|gpu)[\w.*]*$")
+_OF_A_TOOLKIT = re.compile(
+    r"cuda(-.*|toolkit.*)?|pytorch-cuda|(lib)?cudnn.*|nccl"
+    r"|lib(cu(blas|dss|fft|file|rand|solver|sparse|tensor)|nvjitlink|npp).*"
+)
 _OF_A_PYTHON = ("python_abi", "cpython", "libpython")
 
 
@@ -52,12 +56,13 @@ def _pins_cpu_build(stack: Stack) -> bool:
     return any("cpu" in word for word in words)
 
 
-def is_held(stack: Stack) -> bool:
-    """Whether no axis overrides the file."""
+def keeps_build(stack: Stack) -> bool:
+    """Whether the stack has the file's own release, CUDA and Python."""
     same_cuda = stack.cuda == DEFAULT or (stack.cuda == NONE and _pins_cpu_build(stack))
-    axes_agree = stack.version == DEFAULT == stack.cudnn and same_cuda and not stack.packages
-    python = stack.conda_pins.versions.get("python") or stack.python
-    return bool(stack.pinned) and axes_agree and versions.agree(python, stack.python)
+    same_python = versions.agree(stack.conda_pins.versions.get("python", ""), stack.python)
+    return (
+        FRAMEWORKS[stack.framework].wanted_version(stack) == DEFAULT and same_cuda and same_python
+    )
 
 
 def of_file(stack: Stack, channels: Channels) -> Specs:
@@ -81,47 +86,50 @@ def with_python(stack: Stack, specs: Specs) -> Specs:
 
 def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
     """With the release and the CUDA that the stack asks for, or else those that the file has."""
-    framework, pinned = FRAMEWORKS[stack.framework], pinned_axes(stack)
+    framework, build = FRAMEWORKS[stack.framework], variant(stack)
     package, wanted = framework.conda_packages[0], framework.wanted_version(stack)
-    if stack.conda_pins.specs and wanted == DEFAULT and stack.cuda == DEFAULT:
+    if stack.conda_pins.specs and wanted == DEFAULT == stack.cuda:
         return specs
-    specs = dict(_for_another_build(stack, specs))
-    if wanted == DEFAULT:
-        wanted = pinned.get("version", "")
-        wanted = f"=={wanted}" if stack.conda_pins.locked else wanted
-        cuda = pinned.get("cuda", "") if stack.cuda == DEFAULT else stack.cuda
-    else:
-        cuda = stack.cuda
-    build = variant(stack)
-    own_build = build if package == framework.conda_variant else ""
-    if wanted:
-        specs[package] = spec_of(package, _release(stack, wanted, channels), own_build)
-    specs.setdefault(package, package)
-    if build and not (wanted and own_build):
+    specs = {package: package} | dict(_for_another_build(stack, specs))
+    if wanted != DEFAULT:
+        specs[package] = spec_of(package, wanted := _release(stack, wanted, channels))
+    elif stack.conda_pins.locked and "version" in pinned_axes(stack):
+        specs[package] = spec_of(package, wanted := f"=={pinned_axes(stack)['version']}")
+    if build and wanted != DEFAULT and package == framework.conda_variant:
+        specs[package] += f" {build}"
+    elif build:
         specs["kind of build"] = spec_of(framework.conda_variant, LATEST, build)
-    if versions.numbers(cuda) and build != "*cpu*":
+    if build != "*cpu*" and (cuda := _cuda(stack, wanted, channels)):
         toolkit = knowledge.CONDA_TOOLKITS[0 if "pytorch-cuda" in stack.conda_pins.versions else 1]
-        specs[toolkit] = spec_of(toolkit, versions.shorten(cuda, 2))
+        specs[toolkit] = spec_of(toolkit, cuda)
     return specs
 
 
-def _for_another_build(stack: Stack, specs: Specs) -> Iterator[tuple[str, str]]:
+def _cuda(stack: Stack, release: str, channels: Channels) -> str:
+    """A lock's own CUDA stays, unless the release has no build for it."""
     framework = FRAMEWORKS[stack.framework]
-    keeps_release = framework.wanted_version(stack) == DEFAULT
+    if stack.cuda != DEFAULT or not stack.conda_pins.locked:
+        return versions.shorten(stack.cuda, 2)
+    cuda = pinned_axes(stack).get("cuda", "")
+    if framework.wanted_version(stack) == DEFAULT or not (cuda and framework.conda_variant):
+        return cuda
+    build = f"*cuda{cuda.replace('.', '*')}*"
+    return cuda if channels.matching(spec_of(framework.conda_variant, release, build)) else ""
+
+
+def _for_another_build(stack: Stack, specs: Specs) -> Iterator[tuple[str, str]]:
+    """The file's specs, less whatever ties them to its own build of the framework."""
+    framework, is_lock = FRAMEWORKS[stack.framework], bool(stack.conda_pins.locked)
+    other_release, other_cuda = framework.wanted_version(stack) != DEFAULT, stack.cuda != DEFAULT
     for name, text in specs.items():
-        follows = name in (*framework.conda_packages, *framework.companions)
-        if _OF_A_BUILD.fullmatch(name) and name.startswith((framework.conda_packages[0], "cpu")):
+        if _CHOOSES_A_BUILD.fullmatch(name) or (is_lock and _WITH_FRAMEWORK.fullmatch(name)):
             continue
-        if follows and keeps_release:  # Its bound on the version holds, but not one on the build.
-            yield name, re.sub(r"(?<=[\d*])[= ][\w*]*(cu|cpu|gpu)[\w.*]*$", "", text)
-        elif name in (*knowledge.CONDA_TOOLKITS, *CUDNN) and stack.cuda != DEFAULT:
-            continue
-        elif _OF_A_TOOLKIT.fullmatch(name) and stack.cuda != DEFAULT:
-            yield from [(name, name)] if stack.wants_gpu else []
-        elif _OF_A_BUILD.fullmatch(name) and stack.conda_pins.locked:
-            continue
-        else:
-            yield name, name if follows else text
+        if name in (*framework.conda_packages, *framework.companions):
+            yield name, name if other_release else _BUILD_STRING.sub("", text)
+        elif not (other_cuda and _OF_A_TOOLKIT.fullmatch(name)):
+            yield name, text
+        elif stack.wants_gpu and name not in knowledge.CONDA_TOOLKITS:
+            yield name, name
 
 
 def _release(stack: Stack, wanted: str, channels: Channels) -> str:
@@ -169,6 +177,4 @@ def named(package: str, stack: Stack, channels: Channels) -> str:
 
 def follows_framework(package: str) -> bool:
     """Whether the framework's build decides which release of this package will do."""
-    return bool(_OF_A_BUILD.fullmatch(package) or _OF_A_TOOLKIT.fullmatch(package)) or (
-        package.startswith(("libcu", "libnv"))
-    )
+    return bool(_WITH_FRAMEWORK.fullmatch(package) or _OF_A_TOOLKIT.fullmatch(package))
