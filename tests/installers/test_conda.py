@@ -283,3 +283,29 @@ class TestOnCondaForge:
         (cell,) = lock(project, "torch, installer: conda, version: 2.10, cuda: 12.9, python: 3.13")
         assert axes(cell)[:2] == ("2.10.0", "12.9")
         assert "/pytorch-2.10.0-cuda129" in lock_text(project, cell)
+
+
+def test_a_package_that_was_swapped_or_a_channel_that_is_down_is_an_error(project):
+    channel = project.folder / "channel"
+    make_package(channel, "pip", "25.0")
+    for name, version in (("python", "3.11.9"), ("numpy", "2.2"), ("onnxruntime", "1.26")):
+        make_package(channel, name, version, files={f"share/{name}": "good"})
+    project.env["GPUMATRIX_CACHE"] = str(project.folder / "cache")
+    with serving(publish(channel)) as url:
+        environment(project, "python=3.11", "onnxruntime", channels=[url])
+        lock(project, "onnxruntime, from: environment.yml, cuda: none")
+        make_package(channel, "onnxruntime", "1.26", files={"share/onnxruntime": "swapped"})
+        (swapped,) = project.cells("build", "--runtime=venv", code=3)
+    (down,) = lock(project, "onnxruntime, from: environment.yml", code=3)
+    assert ("hash" in swapped["reason"], "A conda channel failed" in down["reason"]) == (True, True)
+
+
+def test_a_local_package_that_was_swapped_is_an_error_too(project):
+    channel = project.folder / "channel"
+    for name, version in (("pip", "1"), ("python", "3.11.9"), ("numpy", "2"), ("cupy", "14")):
+        make_package(channel, name, version, files={f"share/{name}": "good"})
+    project.env["GPUMATRIX_CACHE"] = str(project.folder / "cache")
+    environment(project, "python=3.11", "cupy", channels=[str(publish(channel))])
+    lock(project, "cupy, from: environment.yml")
+    make_package(channel, "cupy", "14", files={"share/cupy": "swapped"})
+    assert "hash" in project.cells("build", "--runtime=venv", code=3)[0]["reason"]

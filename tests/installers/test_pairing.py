@@ -61,3 +61,11 @@ def test_any_pin_of_the_framework_can_be_overridden(indexed):
     }
     cells = lock(indexed, *(f"torch, {each}" for each in expected))
     assert [versions(cell, "triton", "sympy") for cell in cells] == [*expected.values()]
+
+
+def test_a_companion_follows_when_the_file_moves_to_another_release(indexed):
+    found = []
+    for release in ("2.8.0", "2.9.1"):
+        indexed.write(f"torch=={release}\ntorchcodec", "requirements.txt")
+        found += versions(*lock(indexed, "torch, from: requirements.txt"), "torchcodec")
+    assert found == ["0.7.0", "0.9.1"]

@@ -69,7 +69,7 @@ def whose(cell, *modules):
 def workspace(world):
     make_wheel(world.root / "files", "by-url", "1.0")
     make_source(world.folder / "packages/client", "client", "0.1", "secret")
-    make_source(world.folder / "vendor/helper", "helper", "0.2")
+    make_source(world.folder / "third party/helper", "helper", "0.2")
     needs = "onnxruntime==1.26.0", "client", "helper", "from-git", "by-url", "config", "secret"
     settings = f"""
         [dependency-groups]
@@ -79,7 +79,7 @@ def workspace(world):
         index = [{{name = "private", url = "{world.url}/private", explicit = true}}]
         [tool.uv.sources]
         client = {{workspace = true}}
-        helper = {{path = "vendor/helper"}}
+        helper = {{path = "third party/helper"}}
         from-git = {{git = "file://{world.root}/repository", tag = "v1", subdirectory = "lib"}}
         by-url = {{url = "{world.url}/files/by_url-1.0-py3-none-any.whl"}}
         secret = {{index = "private"}}

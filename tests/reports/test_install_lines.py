@@ -119,3 +119,25 @@ def test_a_cell_that_the_rules_exclude_is_reproduced_by_force():
         *("gpumatrix", "run", "--only", "id=a b", "--tier", "full"),
         *("--runtime", "docker", "--rerun", "--force"),
     ]
+
+
+def test_a_conda_stack_is_installed_by_conda_and_its_pip_part_by_pip():
+    pins = {"python": "3.13.1", "pytorch": "2.10.0", "cuda-version": "12.9", "libcudnn": "9.10.2"}
+    record = make_record(pins=pins | {"six": "1.17"}, origins=dict.fromkeys(pins, "conda"))
+    (cell,) = cells_of(record)
+    assert install.lines(cell) == [
+        "CONDA_OVERRIDE_CUDA=12.9 conda create --name torch --channel=conda-forge python=3.13.1"
+        " 'pytorch=2.10.0=*cuda*' cuda-version=12.9 libcudnn=9.10.2",
+        "conda activate torch",
+    ]
+    assert [line for line in install.pinned(cell) if line[0] != "#"] == ["six==1.17"]
+
+
+def test_a_package_from_git_or_a_path_is_never_named_as_the_indexs():
+    origins = {"client": "./packages/client", "clip": "git+https://example.com/clip@0a"}
+    pins = {"torch": "2.9.1", "client": "0.1", "clip": "1.0"}
+    assert install.pinned(*cells_of(make_record(pins=pins, origins=origins))) == [
+        "torch==2.9.1",
+        "./packages/client",
+        "clip @ git+https://example.com/clip@0a",
+    ]

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from gpumatrix.model.record import newest_first
 from gpumatrix.model.terms import Status
 from gpumatrix.reports.words import remarks
+from gpumatrix.results import libraries
 from gpumatrix.results.outcome import combine, outcomes
 from gpumatrix.results.store import Store
 from support import CORE, DRIVER, FULL, ROOT, library, make_record
@@ -155,3 +156,10 @@ def test_a_bug_in_the_framework_does_not_mark_the_users_checks_but_a_wrong_libra
         "fail",
         [("pass", "core"), ("fail", "core")],
     )
+
+
+@pytest.mark.parametrize(("loaded", "cause"), [("9.10.2", None), ("9.19.0", "library-mismatch")])
+def test_a_library_must_be_the_one_in_a_conda_lock(loaded, cause):
+    record = make_record(pins={"libcudnn": "9.10.2.21"}, loaded=[library("cudnn", loaded)])
+    found = libraries.mismatch(record.requested, record.pins, record.loaded)
+    assert (found and found.cause) == cause

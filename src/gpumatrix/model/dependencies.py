@@ -59,11 +59,14 @@ class Dependency:
         return self.name + self.extras + (f" @ {self.url}" if self.url else self.specifier)
 
     @property
+    def has_no_wheel(self) -> bool:
+        return bool(self.files) and not any(file.endswith(".whl") for file in self.files)
+
+    @property
     def key(self) -> list[object]:
         """What a lock depends on. Released locks hold a hash of this for plain releases."""
-        no_wheel = self.files and not any(file.endswith(".whl") for file in self.files)
         line = self.line.replace(self.url, locations.public(self.url))
-        return [f"{line} from source" if no_wheel else line, self.hashes, self.constraint]
+        return [f"{line} from source" if self.has_no_wheel else line, self.hashes, self.constraint]
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from os.path import expandvars
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +11,7 @@ import yaml
 
 from gpumatrix.config.own_files import requirements, survey
 from gpumatrix.config.own_files.entries import PYTHONS, Paths, is_pypi, locked, require_known
-from gpumatrix.model import locations
+from gpumatrix.model import locations, spelling
 from gpumatrix.model.conda import FORGE, SUBDIR, channel_of, pin_at
 from gpumatrix.model.dependencies import CondaPins, CondaSpec, Dependency, Pins
 from gpumatrix.model.lock import Pin
@@ -34,7 +35,7 @@ def _data(text: str) -> Any:
 
 def _channels(names: Iterable[str], paths: Paths) -> tuple[str, ...]:
     found: list[str] = []
-    for name in (name.rstrip("/") for name in names if name != "nodefaults"):
+    for name in (expandvars(name).rstrip("/") for name in names if name != "nodefaults"):
         if name == "defaults":
             found += _DEFAULTS
         elif name.startswith(("file:", ".", "/", "~")):
@@ -71,7 +72,8 @@ def of_environment(text: str, path: Path, paths: Paths) -> Pins:
         elif specs[-1].name == "python" and spec.version:
             allowed = VersionSpec(spec.version)
             pythons = [p for p in pythons if allowed.matches(Version(f"{p}.99"))] or pythons
-    variables = tuple(sorted((data.get("variables") or {}).items()))
+    given = (data.get("variables") or {}).items()
+    variables = tuple(sorted((spelling.variable_name(name), str(value)) for name, value in given))
     conda = CondaPins(_channels(channels, paths), tuple(specs), variables=variables)
     of_pip = requirements.of_text("\n".join(for_pip), path, paths)
     return replace(of_pip, conda=conda, python=_usable(pythons[0]))
@@ -101,7 +103,7 @@ def _of_lock(
 
 def _located(url: str, paths: Paths) -> str:
     is_remote = "://" in url and not url.startswith("file:")
-    return url if is_remote else paths.url(url.removeprefix("file://"))
+    return expandvars(url) if is_remote else paths.url(url.removeprefix("file://"))
 
 
 def _of_pip(name: str, version: str, url: str, sha256: str) -> Dependency:

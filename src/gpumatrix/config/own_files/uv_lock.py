@@ -43,6 +43,7 @@ def read(text: str, asked: Pinned, settings: Settings, paths: Paths) -> Pins:
         complete=True,
         requires_python=str(SpecifierSet(data.get("requires-python", ""))),
         links=tuple(dict.fromkeys(links)),
+        sdists=settings.sdists,
         build_requirements=settings.build_requirements,
         build_variables=settings.build_variables,
     )

@@ -43,6 +43,10 @@ class Settings:
         return any(_same(each, url) for each in (*flat, *self._listed("find-links")))
 
     @property
+    def sdists(self) -> tuple[str, ...]:
+        return tuple(map(canonicalize_name, self._listed("no-binary-package")))
+
+    @property
     def build_requirements(self) -> tuple[tuple[str, Dependency], ...]:
         return tuple(
             (package, entry)

@@ -18,7 +18,8 @@ from gpumatrix.model.installation import Installation
 from gpumatrix.model.lock import Form, Pin
 from gpumatrix.util import storage, usage
 
-# What `conda activate` does, for which the packages' scripts expect bash.
+# What `conda activate` does. Some packages' scripts expect bash, which a base image may lack.
+_IN_BEST_SHELL = 'exec "$(command -v bash || command -v sh)" -c "$0" activate "$@"'
 _ACTIVATE = """\
 for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
   if [ -f "$script" ]; then . "$script" >&2; fi
@@ -33,7 +34,7 @@ def installation_at(prefix: str, python: str) -> Installation:
     return replace(
         layers.installation_at(prefix, python),
         variables={"CONDA_PREFIX": prefix},
-        launcher=("bash", "-c", _ACTIVATE, "activate"),
+        launcher=("sh", "-c", _IN_BEST_SHELL, _ACTIVATE),
     )
 
 

@@ -41,12 +41,15 @@ def driver_cuda(stack: Stack) -> str:
     return ".".join(map(str, (*parts, 99)[:2])) if parts else ANY_CUDA
 
 
-def variant(stack: Stack) -> str:
+def variant(stack: Stack, channels: Channels) -> str:
     """A pattern for the build string of the kind of build that the stack has."""
-    if not FRAMEWORKS[stack.framework].conda_variant:
+    if not (package := FRAMEWORKS[stack.framework].conda_variant):
         return ""
     on_cpu = not stack.wants_gpu or (stack.cuda == DEFAULT and _pins_cpu_build(stack))
-    return "*cpu*" if on_cpu else "*cuda*"
+    build = "*cpu*" if on_cpu else "*cuda*"
+    # Not every channel marks its builds. What names CUDA, or has no file, must still get it.
+    insists = not on_cpu and (stack.cuda != DEFAULT or not stack.pinned)
+    return build if insists or channels.matching(spec_of(package, LATEST, build)) else ""
 
 
 def _pins_cpu_build(stack: Stack) -> bool:
@@ -86,7 +89,7 @@ def with_python(stack: Stack, specs: Specs) -> Specs:
 
 def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
     """With the release and the CUDA that the stack asks for, or else those that the file has."""
-    framework, build = FRAMEWORKS[stack.framework], variant(stack)
+    framework, build = FRAMEWORKS[stack.framework], variant(stack, channels)
     package, wanted = framework.conda_packages[0], framework.wanted_version(stack)
     if stack.conda_pins.specs and wanted == DEFAULT == stack.cuda:
         return specs
@@ -99,7 +102,7 @@ def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
         specs[package] += f" {build}"
     elif build:
         specs["kind of build"] = spec_of(framework.conda_variant, LATEST, build)
-    if build != "*cpu*" and (cuda := _cuda(stack, wanted, channels)):
+    if stack.wants_gpu and build != "*cpu*" and (cuda := _cuda(stack, wanted, channels)):
         toolkit = knowledge.CONDA_TOOLKITS[0 if "pytorch-cuda" in stack.conda_pins.versions else 1]
         specs[toolkit] = spec_of(toolkit, cuda)
     return specs
@@ -146,7 +149,9 @@ def _release(stack: Stack, wanted: str, channels: Channels) -> str:
 def releases_of(stack: Stack, channels: Channels) -> list[str]:
     """Those of the framework that have the stack's kind of build, the oldest first."""
     framework = FRAMEWORKS[stack.framework]
-    spec = spec_of(framework.conda_variant or framework.conda_packages[0], LATEST, variant(stack))
+    spec = spec_of(
+        framework.conda_variant or framework.conda_packages[0], LATEST, variant(stack, channels)
+    )
     return list(dict.fromkeys(package.pin.version for package in channels.matching(spec)))
 
 

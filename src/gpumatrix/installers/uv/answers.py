@@ -1,6 +1,7 @@
 """The pylock.toml in which uv answers, and in which it takes preferences."""
 
 import json
+import os
 import re
 import tomllib
 from collections.abc import Callable, Sequence
@@ -30,7 +31,7 @@ def with_absolute_paths(pylock: str, folder: Path) -> str:
 
     def as_url(found: re.Match[str]) -> str:
         path = tomllib.loads(found[0])["path"]
-        return f"url = {json.dumps((folder / path).resolve().as_uri())}"
+        return f"url = {json.dumps(Path(os.path.normpath(folder / path)).as_uri())}"
 
     return re.sub(r'(?<=\{ )path = "(?:[^"\\]|\\.)*"', as_url, pylock)
 

@@ -43,9 +43,11 @@ def as_pinned(entry: Dependency, solver: Solver) -> Pin | None:
     if solver.source.wheelhouse or not (entry.files and entry.hashes and entry.version):
         return None
     hashes = tuple(sorted(entry.hashes))
+    has_sdist = not all(file.endswith(".whl") for file in entry.files)
+    if has_sdist and entry.name in solver.source.own.sdists:
+        return Pin(entry.name, entry.version, hashes, Form.SOURCE)
     if any(_suits(file, solver.python) for file in entry.files):
         return Pin(entry.name, entry.version, hashes)
-    has_sdist = not all(file.endswith(".whl") for file in entry.files)
     if has_sdist and entry.name not in (solver.wheels_only or ()):
         return Pin(entry.name, entry.version, hashes, Form.SOURCE)
     raise _no_wheel(entry, solver.python)

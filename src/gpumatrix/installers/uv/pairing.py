@@ -1,14 +1,13 @@
 """Solves so that what stands beside a framework suits its release, or is the user's own choice."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-
-from packaging.specifiers import SpecifierSet
 
 from gpumatrix.installers.uv import resolution
 from gpumatrix.installers.uv.solver import Solver, name_in, specifier, url_in
 from gpumatrix.knowledge.frameworks import FRAMEWORKS, moves_with_framework
+from gpumatrix.knowledge.frameworks.base import Framework
 from gpumatrix.model.lock import Pin
 from gpumatrix.model.stack import Stack
 from gpumatrix.model.terms import LATEST, NONE
@@ -20,30 +19,29 @@ def solved(
 ) -> tuple[Pin, ...]:
     """`release` is the framework's, where that is settled."""
     framework = FRAMEWORKS[stack.framework]
-    if release:
-        limits = _limits(stack, release, lines)
-        return _overriding(stack, _within(solver, limits), lines)
-    pins = _overriding(stack, solver, lines)
-    found = {**solver.present, **{pin.name: pin.version for pin in pins if pin.version}}
-    if not (package := framework.package_among(found)):
-        return pins
-    limits = _limits(stack, found[package], lines)
-    if all(SpecifierSet(limits[n]).contains(found[n], True) for n in limits.keys() & found.keys()):
-        return pins
-    limits = {**limits, package: f"==={found[package]}"}
-    return _overriding(stack, _within(solver, limits), lines)
+    if not release:
+        pins = _overriding(stack, solver, lines)
+        found = {**solver.present, **{pin.name: pin.version for pin in pins if pin.version}}
+        package = framework.package_among(found)
+        if not package or found.keys().isdisjoint(framework.companions):
+            return pins
+        release = found[package]
+        held = () if package in solver.present else (f"{package}==={release}",)
+        solver = replace(solver, constraints=solver.constraints + held)
+    return _overriding(stack, _for_release(framework, release, solver, lines), lines)
 
 
-def _limits(stack: Stack, release: str, lines: Sequence[str]) -> Mapping[str, str]:
+def _for_release(
+    framework: Framework, release: str, solver: Solver, lines: Sequence[str]
+) -> Solver:
     """A companion that the user pins is theirs to get wrong."""
-    pinned = {name_in(line) for line in lines if url_in(line) or "==" in line}
-    limits = FRAMEWORKS[stack.framework].companion_limits(release.partition("+")[0])
-    return {name: limit for name, limit in limits.items() if name not in pinned}
-
-
-def _within(solver: Solver, limits: Mapping[str, str]) -> Solver:
-    bounds = (name + limit for name, limit in limits.items() if name not in solver.present)
-    return replace(solver, constraints=(*solver.constraints, *bounds))
+    theirs = {*solver.present, *(name_in(line) for line in lines if url_in(line) or "==" in line)}
+    limits = framework.companion_limits(release.partition("+")[0]).items()
+    bounds = tuple(name + limit for name, limit in limits if name not in theirs)
+    before = {pin.version for pin in solver.preferred if framework.package_among([pin.name])}
+    outdated = framework.companions if before - {release} else ()
+    preferred = tuple(pin for pin in solver.preferred if pin.name not in outdated)
+    return replace(solver, constraints=solver.constraints + bounds, preferred=preferred)
 
 
 def _overriding(stack: Stack, solver: Solver, lines: Sequence[str]) -> tuple[Pin, ...]:

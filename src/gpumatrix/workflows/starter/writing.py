@@ -109,6 +109,8 @@ def _from(pinned: Pinned, found: Found) -> Iterator[Line]:
     if found.is_package and root and not any(entry.obstacle for entry in root):
         wanted = found.has_tests and not _build_base(found)
         yield f"  {'' if wanted else '# '}root: true", "Install the lock's own package too."
+    if any(entry.url or entry.has_no_wheel for entry in pinned.pins.entries_for(found.python)):
+        yield '  # build_base: "{cuda_image}"', "If a package that comes as source needs compilers."
     yield "# version: [default, latest]", "default is the release that the file pins."
 
 
