@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gpumatrix.config import own_files, schema, selectors, stacks
+from gpumatrix.config import faults, own_files, schema, selectors, stacks
 from gpumatrix.config.hosts import host_of
 from gpumatrix.config.reader import Document, Location, read_document
 from gpumatrix.model.matrix import Cell, Command, Expectation, Host, Matrix, ProbeFile, Selector
@@ -110,19 +110,19 @@ def _stacks(document: Document, folder: Path, default_base: str, host_count: int
         return []
     found: dict[object, Stack] = {}
     for position, entry in entries.items():
-        faults = set(stacks.entry_faults(entry))
+        wrong = set(faults.of_entry(entry))
         files, project = _files_of(document, folder, position, entry)
         if "installer" in entry.model_fields_set and CONDA not in entry.installer:
             of_conda = (file.file for file in files if file.pins.conda)
-            faults.update(("installer", f"{file} is for conda, not uv") for file in of_conda)
+            wrong.update(("installer", f"{file} is for conda, not uv") for file in of_conda)
         for template in stacks.expand(entry, default_base, files, project):
-            faults.update(stacks.stack_faults(template))
+            wrong.update(faults.of_stack(template))
             stack = stacks.with_templates_filled(template)
             identity = stack.contents, stack.digest, stack.all_variables
             if twin := found.get(identity):
                 stack = replace(stack, tags=tuple(dict.fromkeys(twin.tags + stack.tags)))
             found[identity] = stack
-        for key, message in faults:
+        for key, message in wrong:
             inherited = key == "base" and key not in entry.model_fields_set
             document.add_fault((key,) if inherited else ("stacks", position, key), message)
     return list(found.values())

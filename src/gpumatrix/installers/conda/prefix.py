@@ -8,10 +8,8 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from packaging.utils import canonicalize_name
-
 from gpumatrix.installers.base import Contents
-from gpumatrix.installers.conda import channels
+from gpumatrix.installers.conda import channels, packages
 from gpumatrix.installers.uv import layers, venv
 from gpumatrix.model.conda import build_of
 from gpumatrix.model.installation import Installation
@@ -26,7 +24,6 @@ for script in "$CONDA_PREFIX"/etc/conda/activate.d/*.sh; do
 done
 exec "$@"
 """
-_METADATA = re.compile(r"site-packages/([^/-]+)-[^/]+\.(?:dist|egg)-info(?:/|$)")
 _KEPT_IN_RECORDS = ("name", "version", "build", "build_number", "subdir", "fn", "files")
 
 
@@ -39,7 +36,7 @@ def installation_at(prefix: str, python: str) -> Installation:
 
 
 def python_packages(contents: Contents) -> dict[str, str]:
-    return channels.of(contents.stack).distributions(contents.lock.of_form(Form.CONDA))
+    return packages.distributions(channels.of(contents.stack), contents.lock.of_form(Form.CONDA))
 
 
 def of_pip(contents: Contents) -> list[str]:
@@ -49,7 +46,7 @@ def of_pip(contents: Contents) -> list[str]:
 
 def fill(contents: Contents, pins: Sequence[Pin], folder: Path, prefix: str) -> None:
     """These conda packages, less the files of those that pip's part replaces."""
-    channels.of(contents.stack).install(pins, folder, prefix)
+    packages.install(channels.of(contents.stack), pins, folder, prefix)
     replaced = of_pip(contents)
     for pin in pins:
         record = record_of(pin, folder)
@@ -72,8 +69,7 @@ def record_of(pin: Pin, folder: Path) -> Path:
 
 
 def _replaced(files: list[str], by_pip: Collection[str]) -> Iterator[str]:
-    held = {canonicalize_name(found[1]) for name in files if (found := _METADATA.search(name))}
-    if not held.isdisjoint(by_pip):
+    if not packages.distributions_among(files).keys().isdisjoint(by_pip):
         yield from (name for name in files if "/site-packages/" in name)
 
 

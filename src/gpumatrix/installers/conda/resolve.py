@@ -5,8 +5,9 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
-from gpumatrix.installers.conda import channels, specs
+from gpumatrix.installers.conda import channels, packages, specs
 from gpumatrix.installers.conda.lockfile import CondaLock
+from gpumatrix.installers.conda.solver import solve
 from gpumatrix.installers.uv import from_pins
 from gpumatrix.installers.uv import resolve as wheels
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
@@ -24,7 +25,7 @@ def resolve(stack: Stack, wheelhouse: Path | None, start: Start) -> Lock:
     by_pip = _comes_from_pip(stack)
     pins = _conda_pins(of_conda, start, with_framework=not by_pip)
     if from_pins.entries_of(stack) or of_pip.packages or wheels.project_needs(stack):
-        present = channels.of(stack).distributions(pins) if _needs_solving(of_pip) else {}
+        present = packages.distributions(channels.of(stack), pins) if _needs_solving(of_pip) else {}
         solver = replace(wheels.solver_for(of_pip, wheelhouse, start), present=present)
         if by_pip:
             others = {n: v for n, v in present.items() if not framework.package_among([n])}
@@ -96,11 +97,11 @@ def _conda_pins(stack: Stack, start: Start, with_framework: bool) -> list[Pin]:
     preferred = [pin for name, pin in kept.items() if name not in chosen]
     cuda = specs.driver_cuda(stack)
     try:
-        pins = source.solve([*base, *filter(None, overrides.values())], cuda, preferred)
+        pins = solve(source, [*base, *filter(None, overrides.values())], cuda, preferred)
     except Conflict:
         if not overrides:
             raise
-        return _with(stack, source.solve(base, cuda, preferred), overrides)
+        return _with(stack, solve(source, base, cuda, preferred), overrides)
     # An older cuDNN may be in a package of another name, which the framework did not ask for.
     own = [pin.version for pin in pins if pin.name in specs.CUDNN and chosen.get(pin.name)]
     return [pin for pin in pins if not own or pin.name not in specs.CUDNN or pin.version in own]
@@ -111,5 +112,5 @@ def _with(stack: Stack, pins: Sequence[Pin], chosen: specs.Specs) -> list[Pin]:
     held = [pin for pin in pins if pin.name not in chosen]
     names = {pin.name for pin in held}
     wanted = [*filter(None, chosen.values())]
-    found = channels.of(stack).solve(wanted, specs.driver_cuda(stack), held=held) if wanted else []
+    found = solve(channels.of(stack), wanted, specs.driver_cuda(stack), held=held) if wanted else []
     return sorted([*held, *(p for p in found if p.name not in names)], key=lambda pin: pin.name)

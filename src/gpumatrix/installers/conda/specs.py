@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 
 from gpumatrix import knowledge
-from gpumatrix.installers.conda.channels import ANY_CUDA, Channels
+from gpumatrix.installers.conda.channels import Channels
+from gpumatrix.installers.conda.solver import ANY_CUDA
 from gpumatrix.knowledge.frameworks import FRAMEWORKS, pinned_axes
 from gpumatrix.model.conda import build_of
 from gpumatrix.model.stack import Stack

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
-from gpumatrix.config import stacks
+from gpumatrix.config import faults
 from gpumatrix.knowledge.frameworks import moves_with_framework
 from gpumatrix.knowledge.prediction.predict import Prediction, expected_versions
 from gpumatrix.model.lock import Lock
@@ -141,7 +141,7 @@ def _culprit(trials: Trials, pair: Pair, before: Ran, after: Ran, found: Compari
 
         def breaks(names: Names) -> bool:
             cell = partly(pair, names)
-            if any(stacks.stack_faults(cell.stack)):
+            if any(faults.of_stack(cell.stack)):
                 return False
             trial = trials.trial(cell, probes, rerun=False)
             if after.outcome.verdict == Verdict.INCOMPATIBLE:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from gpumatrix import knowledge
 from gpumatrix.config import own_files, stacks, values
+from gpumatrix.config.faults import of_stack
 from gpumatrix.installers.locks import held_release
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
 from gpumatrix.model import spelling
@@ -142,7 +143,7 @@ def applied(cell: Cell, changes: Changes, matrix: Matrix) -> Cell:
     if "system_packages" in changes:
         stack = replace(stack, system_packages=tuple(changes["system_packages"].split()))
 
-    faults = list(stacks.stack_faults(stack))
+    faults = list(of_stack(stack))
     for axis in axes.keys() & {"python", "julia"} - {FRAMEWORKS[stack.framework].language}:
         faults.append((axis, f"cannot affect {stack.framework}"))
     if stack.exists:
