@@ -97,6 +97,15 @@ def test_an_environment_file_gets_the_gpu_build_and_its_own_python(forged):
     assert axes(cudnn) == ("2.9.1", "12.6", "9.10.2.21")
 
 
+def test_a_cudnn_that_is_asked_for_goes_with_a_build_that_uses_it(forged):
+    environment(forged, "pytorch")
+    newest, with_cudnn = lock(forged, "torch, from: environment.yml, cudnn: [default, 9.14]")
+    assert (axes(newest), axes(with_cudnn)[::2]) == (
+        ("2.11.0", None, None),
+        ("2.10.0", "9.14.0.64"),
+    )
+
+
 def test_pips_part_keeps_what_conda_has_unless_it_needs_another(forged):
     wheels = forged.folder / "wheels"
     make_wheel(wheels, "model", "1.0", "torch>=2", "numpy")
@@ -184,6 +193,7 @@ def test_each_lock_is_installed_as_it_stands_and_little_moves_with_an_axis(proje
         ("torch, from: {file: pixi.lock, groups: gpu}", "choose with `environment`"),
         ("torch, from: conda-lock.yml, installer: uv", "is for conda, not uv"),
         ("torch, from: requirements.txt, installer: conda", "requirements.txt is not for conda"),
+        ("torch, from: empty.yml", "empty.yml lists no packages"),
         ("flux, installer: conda", "conda does not install flux"),
         ("jax, installer: conda, libraries: system", "bring their own CUDA"),
         ("torch, from: environment.yml", "'pytorch >>2' is not a conda package"),
@@ -192,13 +202,14 @@ def test_each_lock_is_installed_as_it_stands_and_little_moves_with_an_axis(proje
 def test_what_cannot_be_honoured_is_refused_by_name(project, channel, stack, complaint):
     write_locks(project, channel)
     project.write("torch\n", "requirements.txt")
+    project.write("", "empty.yml")
     environment(project, "pytorch >>2")
     project.write(f"stacks: [{{framework: {stack}}}]")
     assert complaint in project.run("plan", code=2).stderr
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
-def test_a_file_saved_on_windows_gives_the_same_lock(project, channel, encoding):
+@pytest.mark.parametrize(("encoding", "end"), [("utf-8-sig", "\r"), ("utf-16", "\r\n")])
+def test_a_file_saved_on_another_system_gives_the_same_lock(project, channel, encoding, end):
     write_locks(project, channel)
     environment(project, "pytorch=2.9", channels=[str(channel)])
     stack = f"torch, from: [{', '.join(LOCKS)}, environment.yml]"
@@ -206,7 +217,7 @@ def test_a_file_saved_on_windows_gives_the_same_lock(project, channel, encoding)
     shutil.rmtree(project.folder / "images")
     for name in ("pixi.lock", "conda-lock.yml", "explicit.txt", "environment.yml"):
         file = project.folder / name
-        file.write_text(file.read_text(), encoding, newline="\r\n")
+        file.write_text(file.read_text(), encoding, newline=end)
     assert [cell["resolved"] for cell in lock(project, stack)] == clean
 
 

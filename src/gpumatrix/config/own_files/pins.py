@@ -38,7 +38,7 @@ _NOT_READ = {
 
 def read(path: Path, asked: Pinned, paths: Paths) -> Pins:
     """Raises ValueError, with a sentence that names the file."""
-    text = read_text(path)
+    text = re.sub(r"\r\n?", "\n", read_text(path))
     kind, choices = next(found for sign, found in _FORMATS.items() if re.search(sign, text, re.M))
     if kind in _NOT_READ:
         raise ValueError(f"{path.name} is no file that `from` reads; {_NOT_READ[kind]}")
@@ -48,6 +48,8 @@ def read(path: Path, asked: Pinned, paths: Paths) -> Pins:
             instead = f"; choose with `{choices.split()[0]}`" if choices else ""
             raise ValueError(f"{path.name}, as a {kind}, has no {lacked}{instead}")
     if kind == "requirements file":
+        if re.search(r"\.(ya?ml|toml)$|^(uv|poetry|pixi)\.lock$", path.name):
+            raise ValueError(f"{path.name} lists no packages; is it empty, or cut short?")
         paths = replace(paths, folder_first=True)
         pins = requirements.of_text(text, path, paths)
     else:

@@ -22,6 +22,7 @@ _OF_A_TOOLKIT = re.compile(
     r"cuda(-.*|toolkit.*)?|pytorch-cuda|(lib)?cudnn.*|nccl"
     r"|lib(cu(blas|dss|fft|file|rand|solver|sparse|tensor)|nvjitlink|npp).*"
 )
+_KIND = "kind of build"
 _OF_A_PYTHON = ("python_abi", "cpython", "libpython")
 
 
@@ -93,7 +94,11 @@ def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
     framework, build = FRAMEWORKS[stack.framework], variant(stack, channels)
     package, wanted = framework.conda_packages[0], framework.wanted_version(stack)
     if stack.conda_pins.specs and wanted == DEFAULT == stack.cuda:
-        return specs
+        # The solver would meet any cuDNN by taking a build that uses none.
+        insists = build and stack.cudnn != DEFAULT
+        return (
+            specs | {_KIND: spec_of(framework.conda_variant, LATEST, build)} if insists else specs
+        )
     specs = {package: package} | dict(_for_another_build(stack, specs))
     if wanted != DEFAULT:
         specs[package] = spec_of(package, wanted := _release(stack, wanted, channels))
@@ -102,7 +107,7 @@ def with_framework(stack: Stack, specs: Specs, channels: Channels) -> Specs:
     if build and wanted != DEFAULT and package == framework.conda_variant:
         specs[package] += f" {build}"
     elif build:
-        specs["kind of build"] = spec_of(framework.conda_variant, LATEST, build)
+        specs[_KIND] = spec_of(framework.conda_variant, LATEST, build)
     if stack.wants_gpu and build != "*cpu*" and (cuda := _cuda(stack, wanted, channels)):
         toolkit = knowledge.CONDA_TOOLKITS[0 if "pytorch-cuda" in stack.conda_pins.versions else 1]
         specs[toolkit] = spec_of(toolkit, cuda)
