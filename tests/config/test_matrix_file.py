@@ -338,3 +338,8 @@ def test_the_plan_is_the_product_less_exclusions_in_any_order_and_shards_split_i
     assert sorted(cell.id for own in shares for cell in own) == sorted(predictions)
     measured = [sum(cell.host.reachable for cell in own) for own in shares]
     assert max(measured) - min(measured) <= 1
+
+
+def test_the_package_named_installer_is_still_a_package():
+    (cell,) = matrix_of("stacks: [{framework: torch, packages: {installer: 0.7}}]").cells
+    assert (cell.stack.installer, cell.stack.packages) == ("", (("installer", "0.7"),))

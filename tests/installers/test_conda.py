@@ -1,6 +1,7 @@
 """Stacks from conda-forge, an environment.yml, or a lock of conda's or pixi's."""
 
 import asyncio
+import base64
 import json
 import re
 import shutil
@@ -320,3 +321,18 @@ def test_a_local_package_that_was_swapped_is_an_error_too(project):
     lock(project, "cupy, from: environment.yml")
     make_package(channel, "cupy", "14", files={"share/cupy": "swapped"})
     assert "hash" in project.cells("build", "--runtime=venv", code=3)[0]["reason"]
+
+
+def test_a_channels_login_is_used_and_never_written(project, channel):
+    project.env |= {"GPUMATRIX_CACHE": str(project.folder / "cache"), "TOKEN": "hunter2"}
+    with serving(channel, login=base64.b64encode(b"me:hunter2").decode()) as url:
+        environment(project, "pytorch", channels=[url.replace("://", "://me:${TOKEN}@")])
+        project.write("stacks: [{framework: torch, from: environment.yml}]")
+        (cell,) = project.cells("build", "--runtime=venv")
+        assert "hunter2" not in lock_text(project, cell)
+
+        shutil.rmtree(project.folder / "cache")
+        environment(project, "pytorch", channels=[url])
+        netrc = project.write("machine 127.0.0.1 login me password hunter2", ".netrc")
+        project.env["NETRC"] = str(netrc)
+        assert project.cells("build", "--runtime=venv")[0]["status"] == "built"

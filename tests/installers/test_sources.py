@@ -106,6 +106,8 @@ def test_a_member_can_be_chosen_and_an_upgrade_keeps_each_source(world):
     (newer,) = built(world, "from: uv.lock, version: 1.27")
     assert whose(newer, "client", "secret", "from_git") == ["ours"] * 3
     assert ("app" in newer["resolved"], newer["resolved"]["version"]) == (False, "1.27.0")
+    (own,) = built(world, "from: uv.lock, version: 1.26, project: .")
+    assert (world.folder / own["lock"]).read_text().count("from-git @") == 1
     (member,) = built(world, "from: {file: uv.lock, members: client}, version: 1.26")
     assert ("client" in member["resolved"], "helper" in member["resolved"]) == (True, False)
 
@@ -191,7 +193,7 @@ def test_an_index_that_is_out_of_reach_is_named(world):
         url = f"http://127.0.0.1:{closed.getsockname()[1]}/whl"
         world.write(f"--extra-index-url {url}\nonnxruntime", "requirements.txt")
         (cell,) = built(world, "from: requirements.txt", code=3)
-    assert f"{url} is out of reach (Connection refused)" in cell["reason"]
+    assert f"{url} is out of reach" in cell["reason"]
 
 
 @pytest.mark.slow

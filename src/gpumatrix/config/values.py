@@ -36,7 +36,8 @@ def package_name(text: str, language: str = "python") -> str:
     word = r"[A-Za-z0-9]([\w.-]*[A-Za-z0-9])?"
     matching(rf"{word}(\[{word}(, ?{word})*\])?", text, "a package name")
     name, bracket, extras = text.partition("[")
-    if (name := canonicalize_name(name)) in AXES:
+    # PyPI has a package named installer, which released matrices could ask for.
+    if (name := canonicalize_name(name)) in AXES and name != "installer":
         raise ValueError(f"{name} is an axis, not a package")
     return name + bracket + extras.lower().replace(" ", "")
 

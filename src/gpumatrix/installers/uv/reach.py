@@ -1,6 +1,6 @@
 """Whether an index answers at all. uv would try it again and again, for each package in turn."""
 
-import socket
+import asyncio
 import time
 from collections.abc import Iterable
 from functools import cache
@@ -12,17 +12,24 @@ from gpumatrix.util import uv
 from gpumatrix.util.errors import Unavailable
 from gpumatrix.util.privacy import without_credentials
 
-_PATIENCE = 5
+_PATIENCE = 10
 _REMEMBERED_SECONDS = 30
 _PORTS = {"http": 80, "https": 443}
+
+
+async def _connect(host: str, port: int) -> None:
+    """The limit is for all of the host's addresses together."""
+    async with asyncio.timeout(_PATIENCE):
+        _, writer = await asyncio.open_connection(host, port, happy_eyeballs_delay=0.25)
+    writer.close()
 
 
 @cache
 def _fault(host: str, port: int, period: float) -> str:
     try:
-        socket.create_connection((host, port), _PATIENCE).close()
+        asyncio.run(_connect(host, port))
     except OSError as error:
-        return error.strerror or str(error)
+        return str(error) or f"no answer in {_PATIENCE} s"
     return ""
 
 

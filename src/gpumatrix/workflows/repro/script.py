@@ -14,7 +14,10 @@ from gpumatrix.util.text import plain
 from gpumatrix.workflows.repro.bundle import Bundle
 
 _WITH_FRAMEWORKS = (each.reported_with for each in FRAMEWORKS.values() if each.reported_with)
-_RELEVANT = re.compile("|".join(["nvidia-|cuda|numpy|ml-dtypes", *FRAMEWORKS, *_WITH_FRAMEWORKS]))
+_OF_CONDA = [name for each in FRAMEWORKS.values() for name in each.conda_packages]
+_RELEVANT = re.compile(
+    "|".join(["nvidia-|cuda|numpy|ml-dtypes", *FRAMEWORKS, *_WITH_FRAMEWORKS, *_OF_CONDA])
+)
 _MAIN = """
 import sys
 import numpy as np
