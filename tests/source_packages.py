@@ -63,7 +63,9 @@ def commit(folder, tag=""):
 
 def run_uv(project, *arguments):
     command = [uv.executable(), "--no-cache", *arguments]
-    subprocess.run(command, cwd=project.folder, env=project.env, check=True, capture_output=True)
+    # nox points this at the tests' own venv, which `uv sync` would empty.
+    env = project.env | {"UV_PROJECT_ENVIRONMENT": str(project.folder / ".venv")}
+    subprocess.run(command, cwd=project.folder, env=env, check=True, capture_output=True)
 
 
 def tool(*words):
