@@ -112,8 +112,8 @@ def test_init_writes_a_matrix_that_runs_as_it_is(package):
     package.write(PYPROJECT.replace("onnxruntime>=1.20", "torch>=2.8,<2.10"), "pyproject.toml")
     package.write("import mine\ndef test_it(): assert mine.ANSWER", "tests/test_mine.py")
     package.run("init")
-    assert len(package.cells("plan")) == 3
-    (cell,) = package.cells("run", "--runtime=venv", "--tier=core", "--only=version=2.9.1")
+    _oldest, _middle, newest = package.cells("plan")
+    (cell,) = package.cells("run", "--runtime=venv", "--tier=core", f"--only=id={newest['id']}")
     assert (cell["verdict"], cell["version"]) == ("cpu-only", "2.9.1")
     assert statuses(cell)["command/tests/tests.test_mine::test_it"] == "pass"
 
