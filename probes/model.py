@@ -1,4 +1,4 @@
-"""A probe: one operation at one shape, dtype and layout, with its reference."""
+"""What runs in a cell: a probe with its reference, or a script that reproduces a fault."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
@@ -6,9 +6,10 @@ from functools import cached_property
 from typing import Any
 
 from gpumatrix.model.matrix import Command
-from gpumatrix.model.terms import Tier
+from gpumatrix.model.terms import Device, Tier
 from gpumatrix.probes import precision
 from gpumatrix.probes.references import Array, Result, fills
+from gpumatrix.util import storage
 
 GIB = 1 << 30
 
@@ -91,4 +92,33 @@ class Probe:
         return bool(self.limits.bias) and not (self.origin and self.view)
 
 
-Check = Probe | Command
+@dataclass(frozen=True)
+class Reproducer:
+    """A script that fails where a fault is present: by an assertion, a CUDA error, a crash or a
+    hang. It runs in a fresh process, and has no say in the verdict."""
+
+    id: str  # fault/<id> for a known fault, finding/<id> for one of a hunt's.
+    framework: str
+    script: str  # It may read DEVICE, which is "cuda" or "cpu".
+    control: str = ""  # A script that must pass, if the failure is to count.
+    tier: Tier = Tier.FULL  # In the stress tier it has the GPU to itself.
+    devices: tuple[Device, ...] = (Device.GPU, Device.CPU)
+    memory: int = 0  # Of the GPU, in bytes.
+    capability: str = ""  # The lowest that it runs on.
+    since: str = ""  # The framework's first release that it runs on.
+    time_limit: float = 180
+
+    @property
+    def family(self) -> str:
+        return self.id.partition("/")[0]
+
+    @cached_property
+    def key(self) -> str:
+        needs = [self.memory, self.capability, self.since, float(self.time_limit)]
+        return storage.digest(self.script, self.control, needs, length=8)
+
+    def applies(self, framework: str, device: Device) -> bool:
+        return framework == self.framework and device in self.devices
+
+
+Check = Probe | Command | Reproducer
