@@ -7,7 +7,8 @@ import multiprocessing
 import os
 import signal
 import sys
-from multiprocessing.connection import Connection
+import threading
+from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import Any, Callable, Sequence, TypeVar
 
@@ -17,6 +18,8 @@ Result = TypeVar("Result")
 PRELOAD_VARIABLE = "GPUMATRIX_PRELOAD"
 START_LIMIT = 300.0
 _GRACE_SECONDS = 20
+# Starting a child polls the others, and of two threads that poll one, only one learns its code.
+_POLLING = threading.Lock()
 _phase: Any = None  # In a child: memory that its parent can still read once it has died.
 
 
@@ -67,10 +70,7 @@ class Sandbox:
     def call(self, function: Callable[..., Result], *arguments: Any, limit: float) -> Result:
         """Run a module-level function in the child. One that raises ends the child."""
         if not self.is_running:
-            self._connection, theirs = self._context.Pipe()
-            self._process = self._context.Process(target=_serve, args=(theirs, self._phase))
-            self._process.start()
-            theirs.close()
+            self._start()
         self._phase.value = b""
         code = None
         try:
@@ -79,15 +79,28 @@ class Sandbox:
                 result: Result = self._connection.recv()
                 return result
         except (EOFError, OSError):
-            self._process.join(_GRACE_SECONDS)
-            code = self._process.exitcode
+            code = self._exit_code()
         self.close()
         raise Died(code, self._phase.value.decode())
+
+    def _start(self) -> None:
+        self._connection, theirs = self._context.Pipe()
+        process = self._context.Process(target=_serve, args=(theirs, self._phase))
+        with theirs, _POLLING:
+            process.start()
+        self._process = process
+
+    def _exit_code(self) -> int | None:
+        has_ended = wait([self._process.sentinel], _GRACE_SECONDS)
+        with _POLLING:
+            self._process.join(1 if has_ended else 0)
+            code: int | None = self._process.exitcode
+        return code
 
     def close(self) -> None:
         if self.is_running:
             self._process.kill()
-            self._process.join(_GRACE_SECONDS)  # Until then, the child holds its GPU memory.
+            self._exit_code()  # Until then, the child holds its GPU memory.
             self._connection.close()
             self._process = None
 
@@ -111,7 +124,9 @@ def sandboxes(folder: Path, framework: str, modules: Sequence[str] = ()) -> Call
         try:
             context = forking if first.call(_is_forkable, limit=START_LIMIT) else context
         except (Died, OSError, EOFError):
-            pass  # A process that starts from nothing will show what is wrong.
+            # The server's socket may not fit under a long TMPDIR. If the stack is at fault, a
+            # process that starts from nothing will show it.
+            pass
         finally:
             first.close()
     return lambda: Sandbox(context)

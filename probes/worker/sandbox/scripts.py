@@ -5,9 +5,10 @@ from __future__ import annotations
 import linecache
 import re
 import signal
+import sys
 import traceback
 import warnings
-from types import CodeType
+from types import CodeType, ModuleType
 from typing import NamedTuple
 
 from . import Died, Sandbox, enter
@@ -23,6 +24,8 @@ _FAULT = re.compile(
     re.IGNORECASE,
 )
 _SHORT_OF_MEMORY = re.compile(r"out of memory|OutOfMemory|_ALLOC_FAILED|RESOURCE_EXHAUSTED", re.I)
+# From a person or a scheduler, or from the kernel on a machine that is out of memory.
+_FROM_OUTSIDE = (-signal.SIGKILL, -signal.SIGTERM, -signal.SIGHUP, -signal.SIGINT)
 _LONGEST_REASON = 300
 
 
@@ -40,7 +43,7 @@ def ending_of(error: BaseException) -> Ending:
 
 
 def ending_of_death(death: Died) -> Ending:
-    if death.code == -signal.SIGKILL:  # The kernel's answer to a machine that is out of memory.
+    if death.code in _FROM_OUTSIDE:
         return Ending("refused", str(death))
     return Ending("timeout" if death.code is None else "crashed", str(death))
 
@@ -48,14 +51,20 @@ def ending_of_death(death: Died) -> Ending:
 def compiled(source: str, name: str) -> CodeType:
     """Compilers such as torch's read a function's source, so it is made known as a file's."""
     linecache.cache[name] = (len(source), None, source.splitlines(True), name)
-    return compile(source, name, "exec")
+    # Under PYTHONOPTIMIZE the assertions would vanish, and every script would pass.
+    return compile(source, name, "exec", dont_inherit=True, optimize=0)
 
 
-def _execute(source: str) -> Ending:
+def _execute(source: str, names: dict[str, str]) -> Ending:
     warnings.simplefilter("ignore")
     enter("script")
+    # Compilers look a function's globals up through its module.
+    module = sys.modules["__main__"] = ModuleType("__main__")
+    vars(module).update(names)
     try:
-        exec(compiled(source, "<reproducer>"), {"__name__": "__main__"})
+        exec(compiled(source, "<reproducer>"), vars(module))
+    except SystemExit as error:
+        return ending_of(error) if error.code else Ending("pass")
     except AssertionError as error:
         # A framework may refuse with an assertion too. Only the script's own is a verdict.
         where = traceback.extract_tb(error.__traceback__)[-1].filename
@@ -67,12 +76,18 @@ def _execute(source: str) -> Ending:
     return Ending("pass")
 
 
-def run_script(sandbox: Sandbox, source: str, limit: float) -> Ending:
-    """`wrong` is an assertion of the script's that failed."""
-    sandbox.close()
+def run_in(sandbox: Sandbox, source: str, limit: float, **names: str) -> Ending:
+    """In the sandbox's present process. `wrong` is an assertion of the script's that failed."""
     try:
-        return sandbox.call(_execute, source, limit=limit)
+        return sandbox.call(_execute, source, names, limit=limit)
     except Died as death:
         return ending_of_death(death)
+
+
+def run_script(sandbox: Sandbox, source: str, limit: float) -> Ending:
+    """In a fresh process."""
+    sandbox.close()
+    try:
+        return run_in(sandbox, source, limit)
     finally:
         sandbox.close()

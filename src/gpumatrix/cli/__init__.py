@@ -27,7 +27,13 @@ _JOBS: dict[str, tuple[Callable[..., int | None], ...]] = {
     "Check an upgrade": (upgrading.check, upgrading.bisect),
     "Look into a failure": (diagnosing.doctor, diagnosing.explain, diagnosing.repro, running.shell),
     "Publish the results": (publishing.table, publishing.publish, publishing.badge),
-    "Housekeeping": (inspecting.hosts, inspecting.probes, publishing.schema, housekeeping.clean),
+    "Housekeeping": (
+        inspecting.hosts,
+        inspecting.probes,
+        inspecting.faults,
+        publishing.schema,
+        housekeeping.clean,
+    ),
 }
 
 

@@ -1,6 +1,8 @@
-"""Commands that only look: plan, probes and hosts."""
+"""Commands that only look: plan, probes, faults and hosts."""
 
+import sys
 from enum import StrEnum
+from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -46,6 +48,7 @@ def probes(
     """List the suite, and the matrix file's own probes and commands."""
     from tabulate import tabulate
 
+    from gpumatrix.probes.model import Reproducer
     from gpumatrix.probing.checks import Checks
 
     checks = Checks(shared.matrix_or_empty(matrix))
@@ -57,9 +60,24 @@ def probes(
             "gradients": getattr(check, "gradients", ()),
         }
         for check in checks.select(tier, patterns or [])
+        if not isinstance(check, Reproducer)
     ]
     rows = [row | {"gradients": " ".join(row["gradients"])} for row in listed]  # type: ignore[arg-type]
     shared.show(as_json, {"probes": listed}, tabulate(rows, "keys", floatfmt=".2g"))
+
+
+def faults(records: shared.Records, as_json: shared.Json = False) -> None:
+    """List the known faults, and the stacks that each was measured in."""
+    from gpumatrix.config import selectors
+    from gpumatrix.reports import faults as report
+    from gpumatrix.results.outcome import outcomes
+    from gpumatrix.results.store import Store
+
+    if records.results and not records.results.is_dir():
+        raise BadInput(f"--results {records.results}: there is no such folder.")
+    measured = outcomes(Store(records.folder, partial(print, file=sys.stderr)).records())
+    entries = report.listing(selectors.select(measured, records.only) if records.only else measured)
+    shared.show(as_json, {"faults": entries}, report.render(entries))
 
 
 def hosts(

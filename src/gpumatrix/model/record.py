@@ -56,6 +56,29 @@ class ProbeResult(Model):
         return "/".join(self.id.split("/")[:2])
 
 
+class FaultResult(Model):
+    """What one reproducer showed."""
+
+    id: str  # fault/<id> for a known fault, finding/<id> for one of a hunt's.
+    key: str
+    present: bool | None  # None: it showed neither, and `reason` says why.
+    status: Status
+    reason: str = ""
+    seconds: float | None = None
+
+    @property
+    def family(self) -> str:
+        return self.id.partition("/")[0]
+
+    @property
+    def name(self) -> str:
+        return self.id.partition("/")[2]
+
+    @property
+    def state(self) -> str:
+        return "unknown" if self.present is None else "present" if self.present else "absent"
+
+
 class Machine(Model):
     """A host's hardware: as measured, or as declared where the host was not reached."""
 
@@ -109,6 +132,7 @@ class Record(Model):
     project: Package | None = None
     loaded: tuple[LoadedLibrary, ...] = ()
     probes: tuple[ProbeResult, ...] = ()
+    faults: tuple[FaultResult, ...] = ()
     suite: dict[Tier, dict[str, str]] = {}  # The key of every probe that there was, run or not.
     log: tuple[str, ...] = ()
 

@@ -1,4 +1,4 @@
-"""All that can be run in a cell: the suite, the user's own probes, and their commands."""
+"""All that can be run in a cell: the suite, the user's own probes and commands, and reproducers."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
@@ -6,14 +6,14 @@ from collections.abc import Iterable, Sequence
 from gpumatrix.config import selectors
 from gpumatrix.model.matrix import Cell, Matrix, Selector
 from gpumatrix.model.terms import Tier
-from gpumatrix.probes import suite
-from gpumatrix.probes.model import Check
+from gpumatrix.probes import faults, suite
+from gpumatrix.probes.model import Check, Reproducer
 from gpumatrix.probing import probe_files
 from gpumatrix.util.errors import BadInput
 
 
 class Checks:
-    def __init__(self, matrix: Matrix) -> None:
+    def __init__(self, matrix: Matrix, findings: Sequence[Reproducer] = ()) -> None:
         self._cells: dict[Check, Selector] = {}
         for file in matrix.probe_files:
             self._cells |= dict.fromkeys(probe_files.load(matrix.path(file.path)), file.cells)
@@ -22,7 +22,8 @@ class Checks:
                 raise BadInput(f"The probe files define {name} twice.")
         self._cells |= {command: command.cells for command in matrix.commands}
         self.own = list(self._cells)
-        self.all: list[Check] = [*suite.all_probes(), *self.own]
+        reproducers = [*faults.reproducers().values(), *findings]
+        self.all: list[Check] = [*suite.all_probes(), *self.own, *reproducers]
 
     def select(self, tier: Tier, patterns: Sequence[str]) -> list[Check]:
         return suite.choose(self.all, tier, patterns)

@@ -93,7 +93,24 @@ class Finished(Model):
     junit: str | None
 
 
-Event = Startup | Broken | Loaded | Begin | End | Exited | Finished
+class Script(Model):
+    """One run of a reproducer, or of its control."""
+
+    status: Literal["pass", "wrong", "raised", "crashed", "timeout", "refused"]
+    reason: str
+    started: Startup
+    loaded: tuple[LoadedLibrary, ...]
+
+
+class Tried(Model):
+    event: Literal["tried"]
+    id: str
+    plain: Script
+    control: Script | None = None
+    seconds: float
+
+
+Event = Startup | Broken | Loaded | Begin | End | Exited | Finished | Tried
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 

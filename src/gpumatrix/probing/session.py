@@ -31,10 +31,14 @@ def ruled_out(job: Job, probe: Probe, gpus: Sequence[Gpu]) -> tuple[Status, str]
     return None
 
 
+def room_for_lanes(gpus: Sequence[Gpu]) -> int:
+    of_gpus = [1 if gpu.exclusive else gpu.memory // _MEMORY_PER_LANE for gpu in gpus]
+    return min([cores() // 2, *of_gpus])
+
+
 def _lanes(job: Job, gpus: Sequence[Gpu]) -> int:
-    limits = [FRAMEWORKS[job.framework].lanes, cores() // 2, len(job.probes) // _PROBES_PER_LANE]
-    limits += [1 if gpu.exclusive else gpu.memory // _MEMORY_PER_LANE for gpu in gpus]
-    return max(1, min(limits))
+    useful = min(FRAMEWORKS[job.framework].lanes, len(job.probes) // _PROBES_PER_LANE)
+    return max(1, min(useful, room_for_lanes(gpus)))
 
 
 def _run(

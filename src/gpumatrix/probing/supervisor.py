@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from gpumatrix.knowledge import signatures
 from gpumatrix.model.gpu import Gpu
-from gpumatrix.model.record import LoadedLibrary, ProbeResult
+from gpumatrix.model.record import FaultResult, LoadedLibrary, ProbeResult
 from gpumatrix.model.terms import Cause, Device, Finding, Status
 from gpumatrix.probes.model import Probe
 from gpumatrix.probing import interference, protocol, results
@@ -25,6 +25,7 @@ class Observation:
     """All that one or more workers showed of a cell."""
 
     results: dict[str, ProbeResult] = field(default_factory=dict)
+    faults: dict[str, FaultResult] = field(default_factory=dict)
     loaded: dict[LoadedLibrary, None] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
@@ -32,8 +33,13 @@ class Observation:
     failure: Finding | None = None
     device: Device | None = None
 
+    def note(self, event: protocol.Startup) -> None:
+        self.packages |= event.packages
+        self.facts |= event.model_dump(exclude={"packages"}, exclude_defaults=True)
+
     def absorb(self, other: "Observation") -> None:
         self.results |= other.results
+        self.faults |= other.faults
         self.loaded |= other.loaded
         self.facts |= other.facts
         self.packages |= other.packages
@@ -92,8 +98,7 @@ class _Launch:
     def _handle(self, event: protocol.Event) -> None:
         match event:
             case protocol.Startup():
-                self.seen.packages |= event.packages
-                self.seen.facts |= event.model_dump(exclude={"packages"}, exclude_defaults=True)
+                self.seen.note(event)
                 if event.event == "started":
                     self.seen.device = self.job.device
                     self._check_gpu(event.gpu)

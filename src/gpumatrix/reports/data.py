@@ -33,6 +33,10 @@ def brief_json(outcome: Outcome) -> dict[str, Any]:
         "time": record.time.isoformat(),
         "project": record.project and record.project.model_dump(),
         "counts": outcome.counts,
+        "faults": [
+            {"id": fault.name, "present": fault.present, "reason": fault.reason}
+            for fault in outcome.faults
+        ],
     }
 
 

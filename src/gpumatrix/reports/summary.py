@@ -8,7 +8,7 @@ from pathlib import Path
 
 from gpumatrix.config import selectors
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
-from gpumatrix.model.record import Basis, Record
+from gpumatrix.model.record import Basis, FaultResult, Record
 from gpumatrix.model.terms import Device, Finding, Status, Tier, Verdict, require_matches
 from gpumatrix.reports import words
 from gpumatrix.results import keys
@@ -34,6 +34,7 @@ class Summary:
     remarks: tuple[str, ...]
     tally: str
     patterns: tuple[str, ...]
+    faults: tuple[FaultResult, ...] = ()
     stale: str = ""  # Why the measurement may no longer hold.
 
     @property
@@ -83,7 +84,7 @@ def summarize(outcome: Outcome) -> Summary:
         families[family][status] = count
     return Summary(
         record=outcome.record.model_copy(
-            update={"probes": (), "suite": {}, "log": (), "loaded": ()}
+            update={"probes": (), "faults": (), "suite": {}, "log": (), "loaded": ()}
         ),
         verdict=outcome.verdict,
         finding=outcome.finding,
@@ -96,6 +97,7 @@ def summarize(outcome: Outcome) -> Summary:
         remarks=tuple(words.remarks(outcome)),
         tally=words.counts(outcome),
         patterns=outcome.patterns,
+        faults=tuple(outcome.faults),
         stale="" if _is_of_this_suite(outcome.record) else _OLDER_SUITE,
     )
 

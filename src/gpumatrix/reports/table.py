@@ -70,11 +70,12 @@ EMBEDDED_MARKDOWN = replace(MARKDOWN, heading="**{}**", whole_legend=False)
 
 
 def verdict_line(square: Square) -> str:
-    """Such as "fail (core), worst of 2"."""
+    """Such as "fail (core), 3 known faults, worst of 2"."""
     worst = square[0]
     depth: list[str] = [worst.tier] if worst.tier else []
     depth += ["on the CPU"] if worst.failed_on_cpu else []
     parts = [f"{worst.verdict} ({', '.join(depth)})" if depth else worst.verdict]
+    parts += filter(None, [words.known_faults(worst.faults)])
     parts += ["stale"] if worst.stale else []
     parts += [f"worst of {len(square)}"] if len(square) > 1 else []
     return ", ".join(parts)
@@ -140,6 +141,8 @@ def _legend(cells: Sequence[Summary], style: Style) -> Iterator[str]:
     for verdict, (symbol, meaning) in reversed(words.LEGEND.items()):
         if verdict in shown or style.whole_legend:
             yield f"- {symbol} {verdict}: {meaning}"
+    if any(words.known_faults(cell.faults) for cell in cells):
+        yield f"- known faults: {words.KNOWN_FAULTS}"
     if any(cell.stale for cell in cells):
         yield f"- stale: {words.STALE[1]}"
 

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from gpumatrix.model.axes import title_of
+from gpumatrix.model.record import FaultResult
 from gpumatrix.model.terms import COMMAND_FAMILY, Device, Verdict
 from gpumatrix.results.outcome import Outcome
 
@@ -34,6 +35,7 @@ RUNTIMES = {
     "interpreter": "existing environments",
     "apptainer": "Apptainer",
 }
+KNOWN_FAULTS = "upstream bugs that reproduce in it, and have no say in the verdict"
 STALE = ("†", "measured long before the newest results, or with an older project or set of probes")
 
 
@@ -43,6 +45,12 @@ def scope(patterns: Sequence[str]) -> str:
 
 def counts(outcome: Outcome) -> str:
     return ", ".join(f"{count} {status}" for status, count in outcome.counts.items())
+
+
+def known_faults(results: Sequence[FaultResult]) -> str:
+    """Such as "4 known faults". Empty if none was found."""
+    count = sum(bool(result.present) for result in results)
+    return f"{count} known fault{'s' if count > 1 else ''}" if count else ""
 
 
 def remarks(outcome: Outcome) -> list[str]:
@@ -66,4 +74,5 @@ def remarks(outcome: Outcome) -> list[str]:
 
 def summary(outcome: Outcome) -> str:
     tally = [f"Probes: {counts(outcome)}."] if outcome.probes else []
+    tally += [f"It has {found}."] if (found := known_faults(outcome.faults)) else []
     return " ".join([*remarks(outcome), *tally])

@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from gpumatrix.model.matrix import Command
 from gpumatrix.model.record import Record
 from gpumatrix.model.terms import Status
-from gpumatrix.probes.model import Check, Probe
+from gpumatrix.probes.model import Check, Probe, Reproducer
 from gpumatrix.results import keys
-from gpumatrix.results.outcome import Outcome, combine, newest_results, standing
+from gpumatrix.results.outcome import Outcome, combine, newest_faults, newest_results, standing
 from gpumatrix.results.store import Store
 
 
@@ -25,8 +25,11 @@ def missing(
     if newest.failure:
         return None if newest.adapter == keys.adapter_key(newest.requested["framework"]) else wanted
     have = newest_results(history, {k: v for tier in suite.values() for k, v in tier.items()})
+    tried = {(result.id, result.key) for result in newest_faults(history).values()}
 
     def is_lacking(check: Check) -> bool:
+        if isinstance(check, Reproducer):
+            return (check.id, check.key) not in tried
         if isinstance(check, Command) or not (result := have.get(check.id)):
             return True
         return result.status == Status.TIMEOUT and time_limit(check) > (result.time_limit or 0)

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import takewhile
 
 from gpumatrix.knowledge.prediction import compat_rules
-from gpumatrix.model.record import Basis, LoadedLibrary, ProbeResult, Record
+from gpumatrix.model.record import Basis, FaultResult, LoadedLibrary, ProbeResult, Record
 from gpumatrix.model.terms import (
     COMMAND_FAMILY,
     ESSENTIAL_FAMILIES,
@@ -19,6 +19,7 @@ from gpumatrix.model.terms import (
     Verdict,
     matches,
 )
+from gpumatrix.probes import faults
 from gpumatrix.results import libraries
 from gpumatrix.util import versions
 
@@ -31,6 +32,7 @@ class Outcome:
     results: tuple[ProbeResult, ...] = ()
     loaded: tuple[LoadedLibrary, ...] = ()
     log: tuple[str, ...] = ()
+    tried: tuple[FaultResult, ...] = ()  # The newest result of each reproducer.
     patterns: tuple[str, ...] = ()  # If any, the verdict is of the probes that match them alone.
 
     def _is_chosen(self, probe: str) -> bool:
@@ -46,6 +48,18 @@ class Outcome:
     def counted(self) -> list[ProbeResult]:
         """Without the commands whose status only repeats that of one of their tests."""
         return [p for p in self.probes if not p.tests or all(t.status != p.status for t in p.tests)]
+
+    @cached_property
+    def reproduced(self) -> list[FaultResult]:
+        """Those that hold: the stack was the one asked for, and the fault is as it was then."""
+        ours = {name: each.key for name, each in faults.reproducers().items()} if self.tried else {}
+        tried = () if self.cell_fault else self.tried
+        return [r for r in tried if r.family != faults.FAMILY or ours.get(r.id) == r.key]
+
+    @property
+    def faults(self) -> list[FaultResult]:
+        """What was measured of the known faults. They have no say in the verdict."""
+        return [result for result in self.reproduced if result.family == faults.FAMILY]
 
     @property
     def id(self) -> str:
@@ -203,6 +217,12 @@ def newest_results(records: Iterable[Record], keys: dict[str, str]) -> dict[str,
     return results
 
 
+def newest_faults(records: Iterable[Record]) -> dict[str, FaultResult]:
+    """Of records that come newest first, each reproducer's newest result."""
+    started = takewhile(lambda record: not record.failure, records)
+    return {result.id: result for record in [*started][::-1] for result in record.faults}
+
+
 def combine(records: Sequence[Record]) -> Outcome:
     """The outcome of the first record, filled in from older ones of the same environment."""
     newest = records[0]
@@ -217,6 +237,7 @@ def combine(records: Sequence[Record]) -> Outcome:
         tuple(results[probe] for probe in keys if probe in results),
         tuple(dict.fromkeys(library for record in used for library in record.loaded)),
         tuple(dict.fromkeys(line for record in used for line in record.log)),
+        tuple(result for _, result in sorted(newest_faults(same).items())),
     )
 
 

@@ -7,7 +7,10 @@ from gpumatrix.model.record import Record
 from gpumatrix.model.stack import Stack
 from gpumatrix.util.privacy import Scrubber
 
-_MAY_BE_PRIVATE = ("requested", "env", "prediction", "failure", "image", "loaded", "probes", "log")
+_MAY_BE_PRIVATE = (
+    *("requested", "env", "prediction", "failure", "image"),
+    *("loaded", "probes", "faults", "log"),
+)
 _NEVER_PRIVATE = ("id", "key", "tier", "status", "cause", "device", "framework", "name")
 
 

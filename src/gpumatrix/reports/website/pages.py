@@ -10,6 +10,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from gpumatrix.model.axes import title_of
 from gpumatrix.model.stack import slug
 from gpumatrix.model.terms import Verdict
+from gpumatrix.probes.faults import catalogue
 from gpumatrix.reports import axes, badge, install, spreadsheet, table, words
 from gpumatrix.reports.grid import Layout, grids
 from gpumatrix.reports.summary import Summary
@@ -52,6 +53,7 @@ def _templates(entries: Sequence[CellPage], title: str) -> Environment:
         "scope": words.scope(cells[0].patterns),
         "cause_line": table.cause_line,
         "axes": axes,
+        "catalogue": catalogue(),
         "title_of": title_of,
         "families": families,
         "install": install,

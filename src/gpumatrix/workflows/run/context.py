@@ -1,13 +1,14 @@
 """What all the cells of one command share."""
 
 import threading
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from gpumatrix.hosts.base import Turn
 from gpumatrix.model.matrix import Cell
 from gpumatrix.model.options import Options
-from gpumatrix.probes.model import Check
+from gpumatrix.probes.model import Check, Reproducer
 from gpumatrix.probing.checks import Checks
 from gpumatrix.results.store import Store
 from gpumatrix.runtimes.base import Environment
@@ -44,12 +45,14 @@ class Run:
         return connection.turn(cell, environment, gpus, self.options.share_gpu)
 
 
-def start(workspace: Workspace, options: Options, cells: int) -> Run:
-    """`cells` is how many there will be, or 0 where that is not known."""
+def start(
+    workspace: Workspace, options: Options, cells: int, findings: Sequence[Reproducer] = ()
+) -> Run:
+    """`cells` is how many there will be, or 0 if that is unknown. `findings` join the checks."""
     require_linux()
     require_folder(workspace.results)
     storage.remove_orphaned_scratch()
-    progress, checks = Progress(cells), Checks(workspace.matrix)
+    progress, checks = Progress(cells), Checks(workspace.matrix, findings)
     runtimes = Runtimes(options.runtime, workspace.matrix, progress.note)
     limit = options.max_disk
     return Run(

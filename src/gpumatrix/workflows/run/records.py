@@ -118,6 +118,7 @@ def _measured(attempt: Attempt) -> dict[str, Any]:
         "installed": {} if lock else seen.packages,
         "loaded": list(seen.loaded),
         "probes": list(seen.results.values()),
+        "faults": [result for _, result in sorted(seen.faults.items())],
         "suite": attempt.suite if seen.results or not seen.failure else {},
         "log": fold("\n".join(seen.log)),
     }

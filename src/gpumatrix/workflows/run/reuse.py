@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from gpumatrix.model.matrix import Command
 from gpumatrix.model.terms import Device, Tier
+from gpumatrix.probes.model import Check, Probe, Reproducer
 from gpumatrix.probing import commands
 from gpumatrix.probing.job import Job
 from gpumatrix.results import keys, ledger
@@ -45,7 +46,13 @@ def _with_history(run: Run, attempt: Attempt, runtime: str, identity: str | None
 
     suite = keys_of(run, request, attempt.device)
     of_tier = {name for tier in Tier if run.options.tier.includes(tier) for name in suite[tier]}
-    wanted = [check for check in request.checks if check.id in of_tier]
+
+    def is_wanted(check: Check) -> bool:
+        if isinstance(check, Reproducer):
+            return check.applies(stack.framework, attempt.device)
+        return check.id in of_tier
+
+    wanted = list(filter(is_wanted, request.checks))
     limit = Job(stack.framework, Device.CPU, (), timeout=run.options.timeout).time_limit
     missing = wanted if request.rerun else ledger.missing(store, history, wanted, suite, limit)
     end = Stop.ON_RECORD if missing is None else None
@@ -59,6 +66,6 @@ def keys_of(run: Run, request: Request, device: Device) -> keys.Keys:
     for check in run.checks.of_cell(request.checked_as, run.checks.own):
         if isinstance(check, Command):
             found[Tier.CORE][check.id] = commands.key_of(check, run.projects.snapshot(stack))
-        else:
+        elif isinstance(check, Probe):
             found[check.tier][check.id] = keys.result_key(stack.framework, check)
     return found

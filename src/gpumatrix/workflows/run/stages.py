@@ -7,10 +7,12 @@ from functools import partial
 from gpumatrix.installers.locks import ensure_lock
 from gpumatrix.model.matrix import Command
 from gpumatrix.model.terms import Cause, Finding
-from gpumatrix.probes.model import Probe
+from gpumatrix.probes.model import Probe, Reproducer
 from gpumatrix.probing import arrays, interference, session
 from gpumatrix.probing.commands import CommandRun
 from gpumatrix.probing.job import Job
+from gpumatrix.probing.reproducers import ReproducerRun
+from gpumatrix.results import libraries
 from gpumatrix.util import threads
 from gpumatrix.util.errors import Conflict, Unavailable
 from gpumatrix.util.threads import side_by_side
@@ -95,7 +97,7 @@ def build(run: Run, attempt: Attempt) -> Attempt:
 
 
 def probe(run: Run, attempt: Attempt) -> Attempt:
-    """Run the probes and commands that are not on record. Each output meets its reference here."""
+    """Run the checks that are not on record. Each output meets its reference here."""
     assert attempt.environment
     cell, timeout = attempt.cell, run.options.timeout
     step = partial(run.progress.step, cell.id)
@@ -121,6 +123,12 @@ def probe(run: Run, attempt: Attempt) -> Attempt:
                 step(f"running {command.name} on {where}")
                 sources, limit = run.projects.snapshot(cell.stack), timeout or command.timeout
                 seen.absorb(CommandRun(command, sources, environment, gpus, limit).observe())
+        reproducers = [check for check in attempt.missing if isinstance(check, Reproducer)]
+        if reproducers and not seen.failure:
+            step(f"trying {len(reproducers)} reproducers on {where}", minor=bool(probes))
+            pins = attempt.lock.versions if attempt.lock else {}
+            mismatch = partial(libraries.mismatch, cell.stack.axes, pins)
+            seen.absorb(ReproducerRun(environment, gpus, mismatch).observe(reproducers))
         needs, results = {each.id: each.needs.memory for each in probes}, seen.results.values()
         interference.check_neighbours(
             seen.failure, results, needs, gpus, lambda: max(taken, turn.memory_taken())

@@ -25,7 +25,8 @@ class Bisection:
     tried: list[dict[str, object]] = field(default_factory=list)
 
     def note(self, value: str, result: bool | None, ran: Ran) -> None:
-        reason = "" if result is False else ran.outcome.finding.reason
+        said = (each.reason for each in ran.outcome.reproduced if each.id in self.probes)
+        reason = "" if result is False else next(said, ran.outcome.finding.reason)
         entry = {"value": value, "result": _WORDS[result], "reused": ran.reused, "reason": reason}
         self.tried.append(entry)
 
@@ -62,10 +63,10 @@ def bisect(trials: Trials, axis: str, good: str, bad: str) -> Bisection:
         why = f"Going from {values[0]} to {values[-1]} shows no regression to bisect. {why}"
         return Bisection(Finding(ends.finding.cause, why))
     found = Bisection(ends.finding)
-    found.note(values[0], False, first)
-    found.note(values[-1], True, last)
     probes = trials.witnesses(ends)
     found.probes = [probe.id for probe in probes]
+    found.note(values[0], False, first)
+    found.note(values[-1], True, last)
 
     def is_bad(index: int, rerun: bool = False) -> bool | None:
         ran = try_value(values[index], probes, rerun)

@@ -16,8 +16,9 @@ from gpumatrix.util.threads import side_by_side
 from gpumatrix.workflows.run.attempt import Ran
 from gpumatrix.workflows.run.context import Run
 from gpumatrix.workflows.upgrade import slowdown
-from gpumatrix.workflows.upgrade.compare import Comparison, Decision, Difference, compare
+from gpumatrix.workflows.upgrade.compare import Comparison, Decision, compare
 from gpumatrix.workflows.upgrade.culprit import Names, smallest_breaking
+from gpumatrix.workflows.upgrade.difference import Difference
 from gpumatrix.workflows.upgrade.nearest import nearest
 from gpumatrix.workflows.upgrade.proposal import Pair, differences, partly
 from gpumatrix.workflows.upgrade.trials import Trials, regressed

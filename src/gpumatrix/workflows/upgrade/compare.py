@@ -7,6 +7,8 @@ from enum import StrEnum
 from gpumatrix.model.record import Basis, ProbeResult
 from gpumatrix.model.terms import Cause, Device, Finding, Status, Verdict
 from gpumatrix.results.outcome import Outcome
+from gpumatrix.workflows.upgrade.difference import Difference
+from gpumatrix.workflows.upgrade.faults import compare_faults, why_brought
 
 NOT_RUN = "not-run"
 
@@ -19,15 +21,6 @@ class Decision(StrEnum):
 
 def worst(answers: Iterable[Decision]) -> Decision:
     return min(answers, key=list(Decision).index, default=Decision.INCONCLUSIVE)
-
-
-@dataclass(frozen=True)
-class Difference:
-    probe: str  # "*" where the cell as a whole is at fault.
-    before: str
-    after: str
-    cause: Cause
-    reason: str
 
 
 @dataclass(frozen=True)
@@ -80,21 +73,36 @@ def compare(before: Outcome, after: Outcome, asked: Collection[str]) -> Comparis
     if worked and broken and unexplained:
         why = after.finding.cause, after.finding.reason
         regressions = [Difference("*", before.verdict, after.verdict, *why)]
+    faults = compare_faults(before, after, asked)
+    faults_alone = not new and bool(faults.unchanged or faults.mended)
     if regressions:
         verdict = Decision.REGRESSION, _why(regressions, after)
+    elif faults.brought:
+        verdict = Decision.REGRESSION, why_brought(faults.brought[0])
     elif broken:
         verdict = _inconclusive(f"It fails on both sides: {after.finding.reason}")
     elif after.record.device == Device.CPU and after.record.requested["cuda"] != "none":
         verdict = _inconclusive("Nothing changed on the CPU, but the GPU is untested.")
     elif skipped := [command for command in after.skipped_commands if command.id in asked]:
         verdict = _inconclusive(f"{skipped[0].id} showed nothing. {skipped[0].reason}")
+    elif faults_alone and faults.uncompared:
+        first = faults.uncompared[0]
+        verdict = _inconclusive(f"{first.probe} is {first.before}, and then {first.after}.")
+    elif faults_alone:
+        verdict = Decision.SAFE, Finding(Cause.NONE, "")
     elif not any(probe.status == Status.PASS for probe in new.values()):
         verdict = _inconclusive("No probe passed, so nothing was compared.")
     elif after.record.device == Device.GPU and all(p.device != Device.GPU for p in new.values()):
         verdict = _inconclusive("Nothing changed, but none of these checks used the GPU.")
     else:
         verdict = Decision.SAFE, Finding(Cause.NONE, "")
-    return Comparison(*verdict, tuple(regressions), tuple(fixes), tuple(uncompared), tuple(passed))
+    return Comparison(
+        *verdict,
+        (*regressions, *faults.brought),
+        (*fixes, *faults.mended),
+        (*uncompared, *faults.uncompared),
+        tuple(passed),
+    )
 
 
 def _why(regressions: list[Difference], after: Outcome) -> Finding:

@@ -11,7 +11,9 @@ from gpumatrix.reports.table import escape_markdown as escaped
 from gpumatrix.results.libraries import by_library
 from gpumatrix.workflows.run.attempt import Ran
 from gpumatrix.workflows.upgrade.check import Checked
-from gpumatrix.workflows.upgrade.compare import Decision, Difference, worst
+from gpumatrix.workflows.upgrade.compare import Decision, worst
+from gpumatrix.workflows.upgrade.difference import Difference
+from gpumatrix.workflows.upgrade.faults import known_fault
 from gpumatrix.workflows.upgrade.proposal import differences
 
 _SYMBOLS = {Decision.REGRESSION: "✗", Decision.INCONCLUSIVE: "?", Decision.SAFE: "✓"}
@@ -63,6 +65,11 @@ def as_json(checks: Sequence[Checked]) -> dict[str, Any]:
     def listed(kind: str) -> list[dict[str, Any]]:
         return [asdict(d) | place(c) for c in checks for d in getattr(c.comparison, kind)]
 
+    def faults(kind: str) -> list[dict[str, str]]:
+        found = ((known_fault(d), c) for c in checks for d in getattr(c.comparison, kind))
+        named = {"id", "title", "workaround"}
+        return [fault.model_dump(include=named) | place(c) for fault, c in found if fault]
+
     by_host = defaultdict(list)
     for checked in checks:
         by_host[checked.pair.proposal.host.name].append(checked)
@@ -73,6 +80,8 @@ def as_json(checks: Sequence[Checked]) -> dict[str, Any]:
         "cause": deciding.comparison.finding.cause if deciding else "none",
         "reason": deciding.comparison.finding.reason if deciding else "",
         **{kind: listed(kind) for kind in ("regressions", "fixes", "uncompared")},
+        "brings": faults("regressions"),
+        "mends": faults("fixes"),
         "slowdowns": [
             asdict(s) | {"ratio": s.ratio} | place(c) for c in checks for s in c.slowdowns
         ],
@@ -111,12 +120,20 @@ def _probes(found: Sequence[Difference]) -> str:
     return _some([f"{d.probe} ({d.before} → {d.after})" for d in found if d.probe != "*"])
 
 
+def _apart(found: Sequence[Difference]) -> tuple[str, str]:
+    """The known faults among them, and the rest."""
+    faults = [f"{fault.id} ({fault.title[:-1]})" for d in found if (fault := known_fault(d))]
+    return _some(faults), _probes([d for d in found if not known_fault(d)])
+
+
 def _section(checked: Checked) -> list[str]:
     comparison, pair = checked.comparison, checked.pair
     stack = pair.baseline.stack
     release = checked.resolved[0].get("version", stack.version).removeprefix("default")
     title = " ".join(filter(None, [stack.framework, release, stack.env_name, stack.name]))
     nearest, has_probes = _nearest(checked), checked.after and checked.after.outcome.probes
+    brings, regressions = _apart(comparison.regressions)
+    mends, fixes = _apart(comparison.fixes)
     facts = {
         "Proposed": _said(_proposed(checked)) or "no change to the file",
         "It forced" if _proposed(checked) else "Moved": _said(_forced(checked)),
@@ -124,8 +141,10 @@ def _section(checked: Checked) -> list[str]:
         "Why": " ".join(filter(None, [comparison.finding.reason, comparison.finding.fix])),
         "Cause": comparison.finding.cause if comparison.regressions else "",
         "Culprit": ", ".join(checked.culprit),
-        "Regressions": _probes(comparison.regressions) if has_probes else "",
-        "Fixes": _probes(comparison.fixes),
+        "Regressions": regressions if has_probes else "",
+        "Known faults that it brings": brings,
+        "Fixes": fixes,
+        "Known faults that it mends": mends,
         "Uncompared": _probes(comparison.uncompared),
         "Slower": _some([f"{s.probe} ({s.ratio:.1f} times)" for s in checked.slowdowns]),
         "Nearest stack for every host": ", ".join(f"{k}={v}" for k, v in (nearest or {}).items()),

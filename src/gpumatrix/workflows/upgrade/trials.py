@@ -8,7 +8,7 @@ from typing import Any
 from gpumatrix.installers.locks import LockFolder, ensure_lock
 from gpumatrix.model.lock import NOWHERE, Lock
 from gpumatrix.model.matrix import Cell
-from gpumatrix.probes.model import Check
+from gpumatrix.probes.model import Check, Reproducer
 from gpumatrix.results.store import Store, trials_folder
 from gpumatrix.util import storage
 from gpumatrix.util.errors import Conflict, Unavailable
@@ -89,6 +89,8 @@ class Trials:
         probes = [p for p in self.run.asked if p.id in names]
         if "*" in names:  # The wrong library shows only once a probe has loaded it.
             return [p for p in self.run.asked if p.tier == "core"] or self.run.asked
+        # A fault may come with another release than a failed probe does, which matters more.
+        probes = [p for p in probes if not isinstance(p, Reproducer)] or probes[:1]
         firsts = {probe.family: probe for probe in reversed(probes)}
         return list(dict.fromkeys([*reversed(firsts.values()), *probes]))[:_MOST_WITNESSES]
 
@@ -97,4 +99,7 @@ def regressed(good: Ran, trial: Ran, probes: Sequence[Check]) -> bool | None:
     """None: the trial could not be installed or run, and shows nothing."""
     if not trial.reached_stack:
         return None
-    return bool(compare(good.outcome, trial.outcome, {probe.id for probe in probes}).regressions)
+    if compare(good.outcome, trial.outcome, {probe.id for probe in probes}).regressions:
+        return True
+    absent = {result.id for result in trial.outcome.reproduced if result.present is False}
+    return None if any(isinstance(p, Reproducer) and p.id not in absent for p in probes) else False
