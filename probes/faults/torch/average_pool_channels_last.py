@@ -2,6 +2,7 @@
 
 operations: [nn.functional.avg_pool2d]
 trigger: A channels-last input, padding of 1 or more, and the backward pass.
+source: https://github.com/pytorch/pytorch/issues/188344
 workaround: Make the input contiguous before pooling.
 found_by: suite
 """

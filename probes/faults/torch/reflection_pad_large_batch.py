@@ -1,0 +1,18 @@
+"""The gradient of 1-d reflection padding fails to launch for a batch of 65,536 or more.
+
+operations: [nn.functional.pad, nn.functional.pad.reflect]
+trigger: Mode `reflect` over one dimension, a batch past 65,535, and the backward pass.
+source: https://github.com/pytorch/pytorch/pull/185024
+workaround: Pad the batch in pieces of at most 65,535.
+found_by: report
+"""
+
+import torch
+
+
+def reproduce(device: str, workaround: bool) -> None:
+    signals = torch.zeros(2**16, 1, 6, device=device, requires_grad=True)
+    pieces = signals.split(2**15) if workaround else [signals]
+    padded = [torch.nn.functional.pad(piece, (2, 0), mode="reflect") for piece in pieces]
+    torch.cat(padded).sum().backward()
+    assert (signals.grad.cpu() == torch.tensor([1, 2, 2, 1, 1, 1])).all(), "The gradient is wrong."
