@@ -1,0 +1,115 @@
+"""One sandbox of the hunt, which tries cases one after another and is replaced when it dies."""
+
+from __future__ import annotations
+
+import time
+from typing import Callable, NamedTuple, TypeVar
+
+from ..sandbox import START_LIMIT, Died, Sandbox
+from ..sandbox.scripts import Ending, ending_of_death, run_script
+from . import child, experiments, huge, layouts
+from .cases import Case, Tried
+from .dialect import Dialect
+from .draws import EDGES, Setting, Unfit
+from .experiments import Experiment
+from .results import Result
+
+Answer = TypeVar("Answer")
+_HANG = 30.0  # A small call that takes this long has hung.
+# A compiler or a huge call may be slow by right. These only keep them from holding up the hunt.
+_PROGRAM_LIMIT, _HUGE_LIMIT = 120.0, 10.0
+_CALLS_PER_PROCESS = 20_000  # Frameworks keep what they compile, without bound.
+
+
+class Broken(Exception):
+    """The framework does not start."""
+
+
+class Allowance(NamedTuple):
+    """Bytes."""
+
+    gpu: int
+    host: int
+
+
+class Lane:
+    def __init__(
+        self,
+        framework: str,
+        dialect: Dialect,
+        setting: Setting,
+        sandboxes: Callable[[], Sandbox],
+        allowance: Allowance,
+    ) -> None:
+        self.dialect, self._framework, self._setting = dialect, framework, setting
+        self._sandbox, self._fresh, self._allowance = sandboxes(), sandboxes(), allowance
+        self._calls = 0
+        self.deadline = float("inf")  # No call runs past it.
+
+    def started(self) -> Sandbox:
+        if not self._sandbox.is_running:
+            arguments = self._framework, self._setting.device, *self._allowance
+            try:
+                problem = self._sandbox.call(child.start, *arguments, limit=START_LIMIT)
+            except Died as death:
+                problem = str(death)
+            if problem:
+                self.close()
+                raise Broken(problem)
+        return self._sandbox
+
+    def close(self) -> None:
+        self._sandbox.close()
+        self._calls = 0
+
+    def _ask(
+        self, function: Callable[[Experiment], Answer], experiment: Experiment, limit: float
+    ) -> Answer | Result:
+        sandbox, left = self.started(), max(0.1, self.deadline - time.monotonic())
+        try:
+            answer = sandbox.call(function, experiment, limit=min(limit, left))
+        except Died as death:
+            ending = ending_of_death(death)
+            has_hung = limit == _HANG <= left and death.phase == child.TESTED
+            if ending.status == "timeout" and not has_hung:
+                return Result("slow", ending.reason)
+            return Result(*ending) if death.phase == child.TESTED else Result("invalid", str(death))
+        self._calls += 1
+        if getattr(answer, "is_spent", False) or self._calls > _CALLS_PER_PROCESS:
+            self.close()
+        return answer
+
+    def attempt(self, case: Case) -> Tried:
+        try:
+            return self._huge(case) if huge.stretch_of(case) else self._ordinary(case)
+        except Unfit:
+            return Tried(case, Result("invalid", "These choices make no call."))
+
+    def _ordinary(self, case: Case) -> Tried:
+        call, draw = case.drawn(self._setting)
+        experiment, limit = experiments.of_call(self.dialect, call), _HANG
+        if case.generator.kind == "program":
+            limit = _PROGRAM_LIMIT
+        elif any(size.value > max(EDGES) for size in draw.sizes.values()):
+            limit = _HUGE_LIMIT
+        result = self._ask(child.attempt, experiment, limit)
+        if result.status == "no-reference" and any(x.layout != layouts.DENSE for x in call.inputs):
+            experiment = experiments.of_layout(self.dialect, call)
+            result = self._ask(child.attempt, experiment, limit)
+        return Tried(Case(case.generator, draw.taken), result, draw, experiment)
+
+    def _huge(self, case: Case) -> Tried:
+        memory = self._allowance.gpu or self._allowance.host // 4
+        limit = _PROGRAM_LIMIT if case.generator.kind == "program" else _HUGE_LIMIT
+        ready = huge.prepare(
+            case, self.dialect, self._setting, memory, lambda e: self._ask(child.rehearse, e, limit)
+        )
+        if not ready.experiment:
+            return ready
+        return ready._replace(result=self._ask(child.attempt, ready.experiment, limit))
+
+    def confirm(self, source: str, is_large: bool) -> Ending:
+        """Run a script in a fresh process. A large one needs this lane's memory."""
+        if is_large:
+            self.close()
+        return run_script(self._fresh, source, _PROGRAM_LIMIT)

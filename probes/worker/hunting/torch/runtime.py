@@ -1,0 +1,50 @@
+"""PyTorch's tensors, in a sandbox."""
+
+from __future__ import annotations
+
+import sys
+from typing import Any, Sequence
+
+import torch
+import torch.utils._pytree
+
+from ..dialect import Runtime
+
+
+class TorchRuntime(Runtime):
+    def start(self, device: str, memory: int) -> None:
+        self._on_gpu, self._is_deterministic = device == "gpu", False
+        if self._on_gpu:
+            total = torch.cuda.get_device_properties(0).total_memory
+            torch.cuda.set_per_process_memory_fraction(min(1.0, memory / total))
+
+    def reset(self) -> None:
+        cudnn = torch.backends.cudnn
+        cudnn.enabled, cudnn.benchmark, cudnn.deterministic = True, False, False
+        cudnn.allow_tf32 = False
+        if torch.are_deterministic_algorithms_enabled():
+            torch.use_deterministic_algorithms(False)
+        if "torch._dynamo" in sys.modules:
+            torch._dynamo.reset()
+
+    def synchronize(self) -> None:
+        if self._on_gpu:
+            torch.cuda.synchronize()
+
+    def download(self, array: Any) -> tuple[Any, str]:
+        tensor = torch.as_tensor(array).detach().cpu().resolve_conj().resolve_neg()
+        name = str(tensor.dtype).replace("torch.", "")
+        if name.startswith(("bfloat", "float8", "complex32")):
+            tensor = tensor.to(torch.complex64 if tensor.is_complex() else torch.float32)
+        return tensor.numpy(), name
+
+    def master(self, values: Any) -> Any:
+        return torch.from_numpy(values)
+
+    def survey(self, wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
+        from . import op_db
+
+        return op_db.survey(wanted, share, shares, "cuda" if device == "gpu" else "cpu")
+
+
+RUNTIME = TorchRuntime
