@@ -4,7 +4,7 @@ operations: [nn.dot_product_attention]
 trigger: An explicit mask, a length such as 192, every score below about -90, and the backward pass.
 source: https://github.com/pytorch/pytorch/issues/196678
 workaround: Pass `implementation="xla"`.
-needs: {version: 0.4.31, capability: 8.0}
+needs: {version: 0.4.32, capability: 8.0}
 found_by: suite
 """
 

@@ -15,7 +15,6 @@ from gpumatrix.probing.session import room_for_lanes
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.util import logs, versions
-from gpumatrix.util.errors import Unavailable
 
 _MOST_LANES = 8
 
@@ -87,7 +86,8 @@ class ReproducerRun:
         if waiting:
             log = "\n".join(map(str, list(listener.logs.values())))
             interference.check_log(log)
-            raise Unavailable(f"{min(waiting)} was not tried: {logs.exception_line(log)}", log)
+            why = f"The worker stopped before it. {logs.exception_line(log)}".strip()
+            seen.faults |= {name: _result(each, why) for name, each in waiting.items()}
         return seen
 
     def _judged(self, reproducer: Reproducer, tried: protocol.Tried) -> FaultResult:
@@ -95,7 +95,7 @@ class ReproducerRun:
         interference.check_log("\n".join(run.reason for run in (plain, control) if run))
         if doubt := self._doubt(reproducer, plain, control):
             return _result(reproducer, doubt, seconds=seconds)
-        present = plain.status != Status.PASS
+        present = plain.status != "pass"
         return _result(
             reproducer, plain.reason, present=present, status=plain.status, seconds=seconds
         )
@@ -114,6 +114,6 @@ class ReproducerRun:
         for run in filter(None, (plain, control)):
             if self.gpus and (mismatch := self.mismatch(run.loaded)):
                 return mismatch.reason
-        if control and control.status != Status.PASS:
+        if control and control.status != "pass":
             return f"It fails with the workaround too: {control.reason}"
         return ""
