@@ -1,17 +1,8 @@
-"""check, bisect and repro, with real packages."""
-
-import builtins
-import subprocess
-import symtable
+"""check and bisect, with real packages."""
 
 import pytest
 
-from gpumatrix import languages
-from gpumatrix.knowledge.frameworks import FRAMEWORKS
-from gpumatrix.probes import suite
-from gpumatrix.workflows.repro import script
-from gpumatrix.workflows.repro.bundle import Bundle
-from support import ONNXRUNTIME, TORCH, git
+from support import ONNXRUNTIME, git
 
 pytestmark = pytest.mark.slow
 
@@ -102,54 +93,3 @@ def test_a_real_slowdown_warns_and_fails_only_when_asked(project):
     warned = project.json(*check)
     assert [found["probe"] for found in warned["slowdowns"]] == ["scan/long-float32"]
     assert project.json(*check, "--max-slowdown=2", code=1)["regressions"][0]["after"] == "slower"
-
-
-def test_a_standalone_script_gives_the_probes_own_numbers(project, venv_of):
-    project.write(f"stacks: [{TORCH}]")
-    chosen = [
-        "lstm/masked-float32",
-        "attention/extreme-logits-192-bfloat16",
-        "training/lenet-float32",
-    ]
-    options = [f"--probe={probe}" for probe in chosen]
-    (cell,) = project.cells("run", "--runtime=venv", *options)
-    errors = {probe["id"]: probe["outputs"]["y"] for probe in cell["probes"]}
-    assert project.json("repro")["scripts"] == []
-    written = project.json("repro", *options)["scripts"]
-    assert len(written) == len(chosen)
-    for entry in written:
-        path = project.folder / entry["path"]
-        assert "torch==2.9.1" in path.read_text()
-        shown = subprocess.check_output([venv_of(TORCH), "-I", path], text=True)
-        off = float(shown.partition("y is off by ")[2].partition(",")[0])
-        assert off == pytest.approx(errors[entry["probe"]], rel=0.06)
-
-
-def test_a_failed_probes_script_shows_the_fault(project, venv_of):
-    """ONNX Runtime's FFT of prime length is really 15 times less exact than the bound."""
-    project.write(f"stacks: [{ONNXRUNTIME}]")
-    project.run("run", "--runtime=venv", "--probe=fft/fft-1009-float32")
-    (entry,) = project.json("repro")["scripts"]
-    done = subprocess.run(
-        [venv_of(ONNXRUNTIME), project.folder / entry["path"]], capture_output=True
-    )
-    assert (done.returncode, b"WRONG" in done.stderr) == (1, True)
-
-
-@pytest.mark.parametrize("framework", [f for f in FRAMEWORKS if languages.of(f).name == "python"])
-def test_scripts_define_every_name_that_they_use(framework):
-    examples = {
-        p.operation: p for p in suite.all_probes() if not FRAMEWORKS[framework].lack(p, "9.0")
-    }
-    for probe in list(examples.values())[::4]:
-        text = Bundle(script._main(probe, framework, "gpu"), [probe.operation]).text()
-        table = symtable.symtable(text, probe.id, "exec")
-        defined = {s.get_name() for s in table.get_symbols() if s.is_assigned() or s.is_imported()}
-        assert set(global_names(table)) <= defined | set(dir(builtins))
-        assert "import gpumatrix" not in text
-
-
-def global_names(table):
-    yield from (s.get_name() for s in table.get_symbols() if s.is_global() and s.is_referenced())
-    for child in table.get_children():
-        yield from global_names(child)

@@ -5,80 +5,21 @@ A script is then the very code that the probe ran, with no second copy to keep i
 
 import ast
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
-from functools import cache
-from importlib.util import resolve_name
-from pathlib import Path
 
-import gpumatrix
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
+from gpumatrix.workflows.repro.modules import IMPORTS, Module, Symbol, bound_by, read_module
 
-_ROOT = Path(gpumatrix.__file__).parent.parent
-_IMPORTS = (ast.Import, ast.ImportFrom)
 _SCOPES = (ast.FunctionDef, ast.Lambda, ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
-
-Symbol = tuple[str, str]  # A module and a name in it.
-
-
-def _file(module: str) -> Path | None:
-    path = _ROOT.joinpath(*module.split("."))
-    return next((f for f in (path / "__init__.py", path.with_suffix(".py")) if f.is_file()), None)
-
-
-def _bound(node: ast.AST) -> set[str]:
-    """The names that a statement or a function binds, at any depth."""
-    found = list(ast.walk(node))
-    stored = {n.id for n in found if isinstance(n, ast.Name) and isinstance(n.ctx, ast.Store)}
-    return stored | {n.arg for n in found if isinstance(n, ast.arg)}
-
-
-@dataclass
-class _Module:
-    name: str
-    definitions: dict[str, ast.stmt] = field(default_factory=dict)
-    ours: dict[str, Symbol] = field(default_factory=dict)  # An empty name: the module itself.
-    foreign: dict[str, str] = field(default_factory=dict)  # The import that gives each name.
-    setup: list[ast.Expr] = field(default_factory=list)  # Statements that must precede imports.
-
-    def read(self, source: str, package: str) -> "_Module":
-        tree = ast.parse(source)
-        for node in ast.walk(tree):
-            if isinstance(node, ast.ImportFrom):
-                origin = resolve_name("." * node.level + (node.module or ""), package)
-                for alias in node.names if origin.startswith("gpumatrix") else []:
-                    inner = f"{origin}.{alias.name}"
-                    self.ours[alias.name] = (inner, "") if _file(inner) else (origin, alias.name)
-        for node in tree.body:
-            if isinstance(node, _IMPORTS):
-                for alias in (a for a in node.names if a.name not in self.ours):
-                    alone = type(node)(**{**dict(ast.iter_fields(node)), "names": [alias]})
-                    self.foreign[alias.asname or alias.name.partition(".")[0]] = ast.unparse(alone)
-            elif isinstance(node, ast.FunctionDef | ast.ClassDef):
-                self.definitions[node.name] = node
-            elif isinstance(node, ast.Assign | ast.AnnAssign):
-                targets = node.targets if isinstance(node, ast.Assign) else [node.target]
-                self.definitions |= dict.fromkeys(_bound(ast.Tuple([*targets])), node)
-            elif isinstance(node, ast.Expr) and isinstance(node.value, ast.Call):
-                self.setup.append(node)
-        return self
-
-
-@cache
-def _module(name: str) -> _Module:
-    file = _file(name)
-    assert file, name
-    package = name if file.name == "__init__.py" else name.rpartition(".")[0]
-    return _Module(name).read(file.read_text("utf-8"), package)
 
 
 class Bundle:
     """`members` are reached by getattr alone: methods, and functions of a module passed whole."""
 
     def __init__(self, main: str, members: Collection[str]) -> None:
-        self._main = _Module("__main__").read(main, "")
-        self._body = [node for node in ast.parse(main).body if not isinstance(node, _IMPORTS)]
+        self._main = Module("__main__").read(main, "")
+        self._body = [node for node in ast.parse(main).body if not isinstance(node, IMPORTS)]
         self._members, self.attributes = members, set(members)
-        self.locals = _bound(ast.parse(main))
+        self.locals = bound_by(ast.parse(main))
         self._names: dict[Symbol, str] = {}
 
     def text(self) -> str:
@@ -94,13 +35,13 @@ class Bundle:
         head = "\n".join([*early, *sorted(self.imports, key=lambda line: (line[0] == "f", line))])
         return "\n\n\n".join([head, *self._output.values(), main]) + "\n"
 
-    def _rewritten(self, module: _Module, node: ast.stmt) -> str:
+    def _rewritten(self, module: Module, node: ast.stmt) -> str:
         fresh = ast.parse(ast.unparse(node))
         return ast.unparse(ast.fix_missing_locations(_Flattener(self, module).visit(fresh)))
 
     def name_of(self, symbol: Symbol) -> str:
         """The symbol's name in the bundle, to which it is added with all that it uses."""
-        module, name = _module(symbol[0]), symbol[1]
+        module, name = read_module(symbol[0]), symbol[1]
         if name in module.ours:
             return self.name_of(module.ours[name])
         if symbol not in self._names:
@@ -114,12 +55,12 @@ class Bundle:
 
     def namespace(self, module: str) -> Iterator[str]:
         for name in self._members:
-            if name in _module(module).definitions:
+            if name in read_module(module).definitions:
                 yield f"{name}={self.name_of((module, name))}"
 
 
 class _Flattener(ast.NodeTransformer):
-    def __init__(self, bundle: Bundle, module: _Module) -> None:
+    def __init__(self, bundle: Bundle, module: Module) -> None:
         self._bundle, self._module = bundle, module
         self._local: set[str] = set()
         self._depth = 0
@@ -132,7 +73,7 @@ class _Flattener(ast.NodeTransformer):
     def visit(self, node: ast.AST) -> ast.AST:
         outer = self._local
         if isinstance(node, _SCOPES):
-            self._local = outer | _bound(node)
+            self._local = outer | bound_by(node)
             self._bundle.locals |= self._local
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
             if self._depth == 0:
@@ -155,7 +96,7 @@ class _Flattener(ast.NodeTransformer):
                 return True
             if "abstractmethod" in map(ast.unparse, getattr(item, "decorator_list", [])):
                 return False
-            names = {item.name} if isinstance(item, ast.FunctionDef) else _bound(item)
+            names = {item.name} if isinstance(item, ast.FunctionDef) else bound_by(item)
             return any(name in self._bundle.attributes or name.endswith("_") for name in names)
 
         node.body = list(filter(needed, node.body)) or [ast.Pass()]

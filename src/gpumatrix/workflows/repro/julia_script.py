@@ -13,7 +13,7 @@ from gpumatrix.probes.model import Probe
 from gpumatrix.probes.references import Array
 from gpumatrix.probing import arrays
 from gpumatrix.results.outcome import Outcome
-from gpumatrix.workflows.repro.script import header
+from gpumatrix.workflows.repro import header
 
 _INCLUDE = re.compile(r'^include\("(.+)"\)$', re.M)
 _MAIN = """
@@ -60,9 +60,9 @@ def _literal(array: Array) -> str:
     return f'unpacked({kind}, {array.shape[::-1]}, "{base64.b64encode(array.tobytes()).decode()}")'
 
 
-def script(probe: Probe, outcome: Outcome) -> str:
+def files(probe: Probe, outcome: Outcome) -> dict[str, str | bytes]:
     framework = outcome.record.requested["framework"]
-    files = {file.name: file for file in languages.of(framework).worker_files(framework)}
+    sources = {file.name: file for file in languages.of(framework).worker_files(framework)}
     wanted = probe.gradients if FRAMEWORKS[framework].differentiates else ()
     inputs, answer = answers.inputs_of(probe), arrays.answer_of(probe, bool(wanted))
     expected = answer.values
@@ -73,9 +73,9 @@ def script(probe: Probe, outcome: Outcome) -> str:
     lines += [f"expected[:{k}] = {_literal(v.astype('float64'))}" for k, v in expected.items()]
     lines += [f"sizes[:{k}] = {_literal(v)}" for k, v in sizes.items()]
     task = {"id": probe.id, "operation": probe.operation_name, "gradients": wanted}
-    definition, _, instance = _inlined(files[f"{framework}.jl"]).rstrip().rpartition("\n")
+    definition, _, instance = _inlined(sources[f"{framework}.jl"]).rstrip().rpartition("\n")
     body = _MAIN.format(
-        worker=_inlined(files["Worker.jl"]),
+        worker=_inlined(sources["Worker.jl"]),
         tf32="" if probe.mode.get("tf32") else 'ENV["NVIDIA_TF32_OVERRIDE"] = "0"',
         adapter=f"{definition}\nadapter = {instance}",
         arrays="\n".join(lines),
@@ -87,4 +87,6 @@ def script(probe: Probe, outcome: Outcome) -> str:
         chance=judge.CHANCE,
     )
     only_shown = "# gpumatrix judges a summary of these outputs, so this only shows them.\n"
-    return header(probe, outcome) + (only_shown if probe.view else "") + body
+    guide = ["", "It compares the framework with NumPy in float64; start reading at the end."]
+    head = header.commented(header.in_full(probe, outcome) + guide)
+    return {".jl": head + (only_shown if probe.view else "") + body}

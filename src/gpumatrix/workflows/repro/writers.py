@@ -12,7 +12,8 @@ from gpumatrix.results.store import read_outcomes, trials_folder
 from gpumatrix.util import storage
 from gpumatrix.workflows.repro import julia_script, script
 
-_WRITERS = {"python": (".py", script.script), "julia": (".jl", julia_script.script)}
+# Each gives its files by their suffixes, with the script first.
+_WRITERS = {"python": script.files, "julia": julia_script.files}
 
 
 def write_scripts(
@@ -24,7 +25,9 @@ def write_scripts(
     for outcome in found:
         for result in outcome.probes:
             if result.id in probes and (result.status.failed or (patterns and result.device)):
-                suffix, text_of = _WRITERS[languages.of(outcome.record.requested["framework"]).name]
-                path = out / slug(outcome.id) / f"{slug(result.id)}{suffix}"
-                storage.write_atomically(path, text_of(probes[result.id], outcome))
-                yield {"cell": outcome.id, "probe": result.id, "path": str(path)}
+                files_of = _WRITERS[languages.of(outcome.record.requested["framework"]).name]
+                files = files_of(probes[result.id], outcome)
+                paths = [out / slug(outcome.id) / f"{slug(result.id)}{suffix}" for suffix in files]
+                for path, content in zip(paths, files.values(), strict=True):
+                    storage.write_atomically(path, content)
+                yield {"cell": outcome.id, "probe": result.id, "path": str(paths[0])}
