@@ -139,10 +139,11 @@ class Draw:
         plain: int = 2,
         stretches: bool = True,
         calm: float = 0,
+        among: Sequence[int] = (),
     ) -> int:
         """A length. If it stretches, some calls take it far past `most`, to billions.
 
-        `calm` is an extra chance that it stays `plain`.
+        `calm` is an extra chance that it stays `plain`. `among` replaces the edges up to `most`.
         """
         if name not in self.sizes:
 
@@ -152,8 +153,8 @@ class Draw:
             if isinstance(value := self._fixed.get(name), int):
                 value = allowed(value if stretches else min(value, most))
             else:
-                edges = [allowed(size) for size in (plain, *EDGES) if size <= max(most, plain)]
-                edges = list(dict.fromkeys(edges))
+                offered = plain, *(among or (size for size in EDGES if size <= most))
+                edges = list(dict.fromkeys(map(allowed, offered)))
                 value = edges[self._explored(name, edges, calm)]
             self.chosen[name] = value
             if value != allowed(plain):

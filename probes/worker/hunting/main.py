@@ -121,14 +121,13 @@ def _survey(job: dict[str, Any], lanes: Sequence[Lane]) -> list[Any]:
 
 
 def _streams_for(index: int, lanes: int, streams: Sequence[Stream]) -> list[Stream]:
-    """The first lane has the memory for heavy calls. A few keep a compiler warm for programs."""
-    compiles = index >= lanes - math.ceil(lanes * (PLANS["programs"].share + 0.05))
+    """Only the first lane has the memory for heavy calls."""
     is_all_programs = [each.name for each in streams] == ["programs"]
     return [
         each
         for each in streams
         if (index == 0 or not each.plan.is_heavy)
-        and (compiles or is_all_programs or each.name != "programs")
+        and (room.compiles(index, lanes) or is_all_programs or each.name != "programs")
     ]
 
 

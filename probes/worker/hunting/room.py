@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ from .lanes import Allowance, Broken
 
 _GIB = 2**30
 _OVERHEAD = _GIB * 3 // 4  # Of the GPU: a process's context and libraries, which no limit covers.
-_LANE = _GIB  # Of the GPU, for the arrays of ordinary calls.
+_LANE, _PROGRAM_LANE = _GIB * 3 // 4, 3 * _GIB  # Of the GPU, for arrays.
 _HOST_LANE, _MOST_HOST = 2 * _GIB, 8 * _GIB
 _USED = 0.92  # The rest is for the fresh processes that confirm findings.
 
@@ -25,15 +26,21 @@ def _host_memory() -> int:
     return free
 
 
+def compiles(index: int, lanes: int) -> bool:
+    """Whether a lane runs programs. Only the last few do, and keep their compilers warm."""
+    return index >= lanes - math.ceil(lanes / 3)
+
+
 def shared_out(cores: int, host: int, gpu: int) -> list[Allowance]:
-    """The first lane has whatever the others leave of the GPU, which is at least half."""
-    lanes, gpu = min(cores, host // _HOST_LANE), int(gpu * _USED)
-    if gpu:
-        lanes = min(lanes, 1 + gpu // 2 // (_LANE + _OVERHEAD))
-    others = max(lanes - 1, 0)
-    own = max(2 * _HOST_LANE, min(_MOST_HOST, host // (others + 1)))  # Few use theirs at once.
-    first = max(gpu - others * (_LANE + _OVERHEAD) - _OVERHEAD, gpu // 2)
-    return [Allowance(first, own), *[Allowance(gpu and _LANE, own)] * others]
+    """The first lane has whatever the others leave of the GPU, which is about half or more."""
+    gpu = int(gpu * _USED)
+    for lanes in range(max(1, min(cores, host // _HOST_LANE)), 0, -1):
+        others = [_PROGRAM_LANE if compiles(i, lanes) else _LANE for i in range(1, lanes)]
+        left = gpu - sum(others) - lanes * _OVERHEAD
+        if not gpu or left >= gpu * 0.45:
+            break
+    own = max(2 * _HOST_LANE, min(_MOST_HOST, host // lanes))  # Few use theirs at once.
+    return [Allowance(gpu and max(each, 1), own) for each in (max(left, gpu // 3), *others)]
 
 
 def allowances(sandbox: Sandbox, device: str, cores: int) -> list[Allowance]:

@@ -7,7 +7,7 @@ from typing import Any, Sequence
 from .. import dtypes, layouts
 from ..calls import Call, Generator, Input, Shape
 from ..dialect import Dialect, first_row, operand
-from . import kernels, sampled
+from . import graphs, kernels, programs, sampled
 
 _PLACE = """\
 def place(x, shape, strides, offset, span):
@@ -42,7 +42,8 @@ class TorchDialect(Dialect):
     surveys = True
 
     def generators(self, survey: Sequence[Any]) -> list[Generator]:
-        return [*map(sampled.generator, survey), *kernels.GENERATORS]
+        written = [*kernels.GENERATORS, *programs.GENERATORS]
+        return [*map(sampled.generator, survey), *written, *graphs.GENERATORS * self.on_gpu]
 
     def preamble(self, call: Call, body: str) -> str:
         lines = ["import torch", *["import torch.nn.functional as F"] * ("F." in body)]
