@@ -54,7 +54,7 @@ def findings_in(project, stack, findings):
     """As a hunt has its findings checked."""
     matrix = load_matrix(project.write(f"stacks: [{stack}]"))
     workspace = Workspace(matrix, project.folder / "results", project.folder / "locks")
-    run = context.start(workspace, Options(RuntimeChoice.VENV, probes=("finding",)), 1, findings)
+    run = replace(context.start(workspace, Options(RuntimeChoice.VENV), 1), asked=findings)
     (ran,) = flow.run_all(run, matrix.cells)
     return {result.name: result for result in ran.outcome.reproduced}
 

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Callable, Tuple
+from fnmatch import fnmatchcase
+from typing import TYPE_CHECKING, Callable, Sequence, Tuple
 
 if TYPE_CHECKING:
     from .draws import Draw
@@ -65,3 +66,8 @@ class Generator:
     # many paths, and "program" for what is compiled or captured. Each kind has its share of time.
     kind: str = "table"
     weight: int = 1  # Its turns among those of its kind.
+
+
+def is_wanted(operation: str, globs: Sequence[str]) -> bool:
+    """A glob may leave out the modules, as `softplus` does for `nn.functional.softplus`."""
+    return any(fnmatchcase(operation, g) or fnmatchcase(operation, f"*.{g}") for g in globs)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from .calls import Call, Generator
-
 from .draws import Choices, Draw, Explorer, Setting
 from .experiments import Experiment
 from .results import Result

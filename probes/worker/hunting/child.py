@@ -95,21 +95,21 @@ class _Bench:
             names[name] = _runtime.master(np.asarray(wide * factor))
         try:
             statements = self.experiment.want if direction else self.experiment.second_opinion
-            return _downloaded(_run(statements, names, "want")[0])
+            return _downloaded(_run(statements, names, "want")[0]) if statements else {}
         except Exception:
             return {}
 
     def doubts(self, index: int) -> Doubts | None:
-        def answer(direction: int) -> Any:
-            return getattr(self._answer(direction).get(index), "values", None)
+        def answers(*directions: int) -> list[Any]:
+            return [each[index].values for each in map(self._answer, directions) if index in each]
 
         if self.experiment.call.oracle in ("slice", "layout"):
             return None
-        second = functools.partial(answer, 0) if self.experiment.second_opinion else None
-        return Doubts(lambda: [answer(direction) for direction in (1, -1, 2, -2)], second)
+        is_alone = not self.experiment.second_opinion
+        return Doubts(lambda: answers(1, -1, 2, -2), lambda: answers(0), is_alone)
 
     def lacks_second_opinion(self) -> bool:
-        return not (self.experiment.second_opinion and self._answer(0))
+        return not self._answer(0)
 
 
 def _is_spent() -> bool:

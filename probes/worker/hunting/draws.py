@@ -17,11 +17,34 @@ Option = TypeVar("Option")
 Choices = Dict[str, Union[str, int]]  # An option's label, or a size.
 
 # Kernels change with the tiles that a size fills, and with the vectors that it divides into.
-EDGES = (1, 2, 3, 4, 5, 7, 8, 9, 12, 15, 16, 17, 24, 31, 32, 33, 40, 48, 63, 64, 65, 72, 80, 96)
-EDGES += (97, 127, 128, 129, 160, 192, 255, 256, 257, 384, 511, 512, 513, 768, 1023, 1024, 1025)
-_NON_FINITE = (
-    "xp.where(uniform < 0.1, xp.nan, xp.where(uniform < 0.1, normal * xp.inf, normal))"
+EDGES: tuple[int, ...] = (
+    1,
+    2,
+    3,
+    4,
+    5,
+    7,
+    8,
+    9,
+    12,
+    15,
+    16,
+    17,
+    24,
+    31,
+    32,
+    33,
+    40,
+    48,
+    63,
+    64,
+    65,
+    72,
+    80,
+    96,
 )
+EDGES += (97, 127, 128, 129, 160, 192, 255, 256, 257, 384, 511, 512, 513, 768, 1023, 1024, 1025)
+_NON_FINITE = "xp.where(uniform < 0.1, xp.nan, xp.where(uniform < 0.1, normal * xp.inf, normal))"
 
 
 class Unfit(Exception):

@@ -9,7 +9,7 @@ import time
 from collections import Counter, defaultdict
 from typing import Any
 
-from . import experiments, huge, layouts
+from . import experiments, layouts
 from .calls import Call
 from .cases import Case, Tried, spelled
 from .draws import EDGES
@@ -90,7 +90,9 @@ class Findings:
         with self._lock:
             self.dismissed[why] += 1
         if why != "repeated":  # For the log.
-            print(f"{why}: {tried.case.generator.operation}: {tried.case.trigger}: {tried.result[:2]}")
+            print(
+                f"{why}: {tried.case.generator.operation}: {tried.case.trigger}: {tried.result[:2]}"
+            )
 
     def look_into(self, lane: Lane, first: Tried, deadline: float) -> dict[str, Any] | None:
         """A new finding, if that is what the failure turns out to be."""
@@ -114,9 +116,10 @@ class Findings:
         assert failing.experiment
         trigger = failing.case.trigger or "any call"
         title = f"{operation} {_TITLES[failing.result.status]}: {trigger}"
-        source = experiments.script(lane.dialect, failing.experiment, failing.result.mismatch, title)
-        is_large = bool(huge.stretch_of(failing.case)) or "past 32 bits" in _marks(failing.case)
-        ending = lane.confirm(source, is_large)
+        source = experiments.script(
+            lane.dialect, failing.experiment, failing.result.mismatch, title
+        )
+        ending = lane.confirm(source)
         if ending.status not in FAULTS:
             self._dismiss("unconfirmed", failing)
             return None

@@ -24,7 +24,8 @@ class Doubts(NamedTuple):
     """Other answers that are as right as the reference. They cost time, so each is a function."""
 
     nudged: Callable[[], Sequence[Any]]  # With the inputs moved by one rounding, either way.
-    second_opinion: Callable[[], Any] | None
+    second_opinions: Callable[[], Sequence[Any]]  # Computed another way, in the call's precision.
+    is_alone: bool = False  # There is no other way than the one under test.
 
 
 class Judgement(NamedTuple):
@@ -70,10 +71,8 @@ def _differences(got: Any, want: Any, bounds: Mismatch) -> Any:
 def _explained(shares: Any, want: Any, bounds: Mismatch, doubts: Doubts, each_alone: bool) -> Any:
     """Where other right answers are about as far from the reference."""
     explained = np.zeros(shares.shape, bool)
-    second = [doubts.second_opinion()] if doubts.second_opinion else []
+    second = doubts.second_opinions()
     for index, other in enumerate([*second, *doubts.nudged()]):
-        if other is None:  # It could not be had.
-            continue
         if other.shape != want.shape:
             return ~explained
         theirs = _differences(other.astype(bounds.dtype), want, bounds)
@@ -86,11 +85,11 @@ def _explained(shares: Any, want: Any, bounds: Mismatch, doubts: Doubts, each_al
 
 def judge(call: Call, got: Output, want: Any, scale: float, doubts: Doubts | None) -> Judgement:
     """With no `doubts`, both answers come from one kernel, and they must simply agree."""
-    is_alone = doubts is not None and doubts.second_opinion is None
+    is_alone = doubts is not None and doubts.is_alone
     bounds = _bounds(call, got, want, scale, is_alone)
     if got.values.shape != want.shape:
-        others = [*doubts.nudged(), (doubts.second_opinion or list)()] if doubts else []
-        if any(getattr(other, "shape", want.shape) != want.shape for other in others):
+        others = [*doubts.nudged(), *doubts.second_opinions()] if doubts else []
+        if any(other.shape != want.shape for other in others):
             return Judgement(0)
         return Judgement(np.inf, bounds, f"The shape is {got.values.shape}, not {want.shape}.")
     values, want = got.values.astype(bounds.dtype), want.astype(bounds.dtype)

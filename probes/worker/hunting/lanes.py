@@ -38,11 +38,11 @@ class Lane:
         framework: str,
         dialect: Dialect,
         setting: Setting,
-        sandboxes: Callable[[], Sandbox],
+        sandbox: Sandbox,
         allowance: Allowance,
     ) -> None:
         self.dialect, self._framework, self._setting = dialect, framework, setting
-        self._sandbox, self._fresh, self._allowance = sandboxes(), sandboxes(), allowance
+        self._sandbox, self._allowance = sandbox, allowance
         self._calls = 0
         self.deadline = float("inf")  # No call runs past it.
 
@@ -108,8 +108,7 @@ class Lane:
             return ready
         return ready._replace(result=self._ask(child.attempt, ready.experiment, limit))
 
-    def confirm(self, source: str, is_large: bool) -> Ending:
-        """Run a script in a fresh process. A large one needs this lane's memory."""
-        if is_large:
-            self.close()
-        return run_script(self._fresh, source, _PROGRAM_LIMIT)
+    def confirm(self, source: str) -> Ending:
+        """Run a script in a fresh process, which takes this lane's place on the GPU."""
+        self._calls = 0
+        return run_script(self._sandbox, source, _PROGRAM_LIMIT)

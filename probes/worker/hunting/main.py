@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import json
 import math
 import os
@@ -18,6 +17,7 @@ from ..events import Events
 from ..main import _die_with_parent
 from ..sandbox import START_LIMIT, Died, sandboxes
 from . import child, room
+from .calls import is_wanted
 from .cases import Case
 from .dialect import dialect_of, runtime_module
 from .draws import Setting
@@ -82,26 +82,26 @@ class Hunt:
             print(f"slow: {operation}: {case.trigger}")
         if is_fault(tried) and (found := self._findings.look_into(lane, tried, lane.deadline)):
             with self._lock:
-                self._events.send("found", finding=found)
+                self._events.send("caught", finding=found)
 
     def report(self, is_over: bool) -> None:
         with self._lock:
-            self._events.send(
-                "hunting",
-                is_over=is_over,
-                seconds=round(time.monotonic() - self._began, 1),
-                judged=dict(sorted(self._judged.items())),
-                unjudged=dict(self._unjudged),
-                dismissed=dict(self._findings.dismissed),
-                streams={
-                    each.name: {
-                        "turns": each.turns,
-                        "calls": self._calls_by_stream[each.name],
-                        "seconds": round(each.seconds, 1),
-                    }
-                    for each in self._streams
-                },
-            )
+            streams = {
+                each.name: {
+                    "turns": each.turns,
+                    "calls": self._calls_by_stream[each.name],
+                    "seconds": round(each.seconds, 1),
+                }
+                for each in self._streams
+            }
+            tally = {
+                "seconds": round(time.monotonic() - self._began, 1),
+                "judged": dict(sorted(self._judged.items())),
+                "unjudged": dict(self._unjudged),
+                "dismissed": dict(self._findings.dismissed),
+                "streams": streams,
+            }
+            self._events.send("hunting", tally=tally, is_over=is_over)
 
 
 def _survey(job: dict[str, Any], lanes: Sequence[Lane]) -> list[Any]:
@@ -138,15 +138,13 @@ def _hunt(folder: Path, job: dict[str, Any], events: Events) -> None:
         os.environ.setdefault(name, value)
     setting = Setting(device, dialect.layouts)
     maker = sandboxes(folder, framework, [runtime_module(framework), child.__name__])
-    allowances = room.allowances(maker(), device, job["lanes"])
-    lanes = [Lane(framework, dialect, setting, maker, each) for each in allowances]
+    allowances = room.allowances(maker(), device, job["is_exclusive"])
+    lanes = [Lane(framework, dialect, setting, maker(), each) for each in allowances]
     survey = job["survey"]
     if survey is None:
         survey = _survey(job, lanes) if dialect.surveys else []
     generators = [
-        each
-        for each in dialect.generators(survey)
-        if any(fnmatch.fnmatchcase(each.operation, glob) for glob in job["operations"])
+        each for each in dialect.generators(survey) if is_wanted(each.operation, job["operations"])
     ]
     events.send("surveyed", survey=survey, operations=len({g.operation for g in generators}))
     every = (Stream(n, generators, setting, job["seed"], dialect.calls_per_turn) for n in PLANS)

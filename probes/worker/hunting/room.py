@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import os
 import re
 from contextlib import suppress
 from pathlib import Path
@@ -16,6 +17,14 @@ _OVERHEAD = _GIB * 3 // 4  # Of the GPU: a process's context and libraries, whic
 _LANE, _PROGRAM_LANE = _GIB * 3 // 4, 3 * _GIB  # Of the GPU, for arrays.
 _HOST_LANE, _MOST_HOST = 2 * _GIB, 8 * _GIB
 _USED = 0.92  # The rest is for the fresh processes that confirm findings.
+
+
+def _cores() -> int:
+    cores = len(os.sched_getaffinity(0))
+    with suppress(OSError, ValueError):  # A container's or a job's own limit.
+        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        cores = min(cores, math.ceil(quota / period))
+    return cores
 
 
 def _host_memory() -> int:
@@ -43,11 +52,12 @@ def shared_out(cores: int, host: int, gpu: int) -> list[Allowance]:
     return [Allowance(gpu and max(each, 1), own) for each in (max(left, gpu // 3), *others)]
 
 
-def allowances(sandbox: Sandbox, device: str, cores: int) -> list[Allowance]:
+def allowances(sandbox: Sandbox, device: str, is_exclusive: bool) -> list[Allowance]:
+    """A GPU in exclusive mode takes one process at a time."""
     try:
         free = sandbox.call(driver.free_memory, limit=START_LIMIT) if device == "gpu" else 0
     except Died as death:
         raise Broken(f"The driver did not say how much memory is free. {death}") from None
     finally:
         sandbox.close()
-    return shared_out(cores, _host_memory(), free)
+    return shared_out(1 if is_exclusive else _cores(), _host_memory(), free)

@@ -100,7 +100,7 @@ class _Shrinker:
                 fails = rung
                 break
             works = rung
-        if is_costly or self.failing.experiment and self.failing.experiment.tails is not None:
+        if is_costly or (self.failing.experiment and self.failing.experiment.tails is not None):
             return
         fails = self._bisect(works, fails, case_at)
         below = self._tried(case_at(fails - 1)) if fails * size.step > max(size.least, 8) else None

@@ -39,7 +39,9 @@ class Turn(NamedTuple):
             call, draw = case.drawn(self.setting)
             if call.elements <= most:
                 return case
-            others = [(s.value, n) for n, s in draw.sizes.items() if n != keep and s.value > s.least]
+            others = [
+                (s.value, n) for n, s in draw.sizes.items() if n != keep and s.value > s.least
+            ]
             draw.require(others)
             value, name = max(others)
             case = case.but({name: value // (2 if call.elements < 4 * most else 8)})

@@ -12,7 +12,15 @@ from typing import Any
 import typer
 from typer.core import TyperGroup
 
-from gpumatrix.cli import diagnosing, housekeeping, inspecting, publishing, running, upgrading
+from gpumatrix.cli import (
+    diagnosing,
+    housekeeping,
+    hunting,
+    inspecting,
+    publishing,
+    running,
+    upgrading,
+)
 from gpumatrix.cli.groups import expanded
 from gpumatrix.util.errors import BadInput, Exit, Unavailable
 
@@ -24,16 +32,11 @@ _JOBS: dict[str, tuple[Callable[..., int | None], ...]] = {
         running.lock,
         running.build,
     ),
+    "Find faults": (hunting.hunt, inspecting.faults),
     "Check an upgrade": (upgrading.check, upgrading.bisect),
     "Look into a failure": (diagnosing.doctor, diagnosing.explain, diagnosing.repro, running.shell),
     "Publish the results": (publishing.table, publishing.publish, publishing.badge),
-    "Housekeeping": (
-        inspecting.hosts,
-        inspecting.probes,
-        inspecting.faults,
-        publishing.schema,
-        housekeeping.clean,
-    ),
+    "Housekeeping": (inspecting.hosts, inspecting.probes, publishing.schema, housekeeping.clean),
 }
 
 

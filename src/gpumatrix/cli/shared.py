@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from gpumatrix.workflows.workspace import Workspace
 
 MATRIX = Path("matrix.yaml")
+_LONGEST_HUNT = 7 * 86400
 
 
 def _bytes(text: str) -> int:
@@ -25,6 +27,14 @@ def _bytes(text: str) -> int:
         raise BadInput(f"--max-disk {text}: expected a size such as 50GB or 1.5TiB")
     power = "KMGT".index(size[2].upper()) + 1
     return int(float(size[1]) * (1024 if size[3] else 1000) ** power)
+
+
+def seconds(text: str) -> float:
+    """A hunt's length. Typer's own range would let NaN through."""
+    with suppress(ValueError):
+        if 0 < float(text) <= _LONGEST_HUNT:
+            return float(text)
+    raise BadInput(f"{text} is not a number of seconds, above 0 and at most a week.")
 
 
 MatrixFile = Annotated[Path, Option("--matrix", metavar="FILE", help="The matrix file.")]
@@ -46,6 +56,21 @@ RuntimeOption = Annotated[
 TierOption = Annotated[Tier, Option("--tier", help="Each tier includes the one before.")]
 Probes = Annotated[list[str] | None, Option("--probe", metavar="GLOB", help="Only these probes.")]
 Force = Annotated[bool, Option("--force", help="Go on with stacks that the rules exclude.")]
+Rerun = Annotated[bool, Option("--rerun", help="Measure again what is on record.")]
+ShareGpu = Annotated[bool, Option("--share-gpu", help="Use a GPU that another program is using.")]
+MaxDisk = Annotated[
+    int | None,
+    Option(
+        metavar="SIZE",
+        parser=_bytes,
+        envvar="GPUMATRIX_MAX_DISK",
+        help="Evict gpumatrix's least recently used images and venvs to stay within this.",
+    ),
+]
+Seed = Annotated[int, Option(metavar="N", help="The same seed gives a hunt the same calls.")]
+Operations = Annotated[
+    list[str] | None, Option("--operation", metavar="GLOB", help="Hunt only in these operations.")
+]
 Strict = Annotated[
     bool, Option("--strict", help="Exit 1 on an unexpected failure, 3 on an untested GPU.")
 ]
@@ -55,24 +80,14 @@ def _run_options(
     runtime: RuntimeOption = RuntimeChoice.AUTO,
     tier: TierOption = Tier.FULL,
     patterns: Probes = None,
-    rerun: Annotated[bool, Option("--rerun", help="Measure again what is on record.")] = False,
+    rerun: Rerun = False,
     force: Force = False,
-    share_gpu: Annotated[
-        bool, Option("--share-gpu", help="Use a GPU that another program is using.")
-    ] = False,
+    share_gpu: ShareGpu = False,
     timeout: Annotated[
         float | None,
         Option(metavar="SECONDS", min=0.1, max=86400, help="The limit for each probe."),
     ] = None,
-    max_disk: Annotated[
-        int | None,
-        Option(
-            metavar="SIZE",
-            parser=_bytes,
-            envvar="GPUMATRIX_MAX_DISK",
-            help="Evict gpumatrix's least recently used images and venvs to stay within this.",
-        ),
-    ] = None,
+    max_disk: MaxDisk = None,
 ) -> Options:
     return Options(runtime, tier, tuple(patterns or ()), rerun, force, share_gpu, timeout, max_disk)
 

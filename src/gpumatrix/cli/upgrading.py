@@ -41,12 +41,19 @@ def check(
     max_slowdown: Annotated[
         float | None, Option(metavar="RATIO", min=1, help="Fail if a probe gets this much slower.")
     ] = None,
+    hunt: Annotated[
+        float | None,
+        Option(metavar="SECONDS", parser=shared.seconds, help="Hunt, with the same calls on both."),
+    ] = None,
+    seed: shared.Seed = 0,
+    operations: shared.Operations = None,
     strict: Strict = False,
     as_json: shared.Json = False,
 ) -> Exit:
     """Run an upgrade beside its baseline, and say whether it is safe."""
     from gpumatrix.config import selectors
     from gpumatrix.model.matrix import Matrix
+    from gpumatrix.probing.hunting import Wish
     from gpumatrix.reports import table
     from gpumatrix.workflows.run import context
     from gpumatrix.workflows.upgrade import files, proposal, report, revision
@@ -56,6 +63,8 @@ def check(
     matrix = selection.matrix
     if bool(to or to_file) == bool(against) or (against and (old_file or both)):
         raise BadInput("Give --to AXIS=VALUE or --to-file FILE, or else --against REVISION alone.")
+    if (seed or operations) and not hunt:
+        raise BadInput("--seed and --operation go with --hunt SECONDS.")
     if old_file and shared.lacks_default(matrix):
         workspace = selection.workspace_of(Matrix(Path.cwd(), ()))
         cells = files.cells_of(old_file, workspace.matrix, extra or [], group or [])
@@ -76,8 +85,9 @@ def check(
         cells = files.baselines(cells, shared_changes, workspace.matrix)
         pairs = proposal.pairs_of(cells, changes, workspace.matrix)
     run = context.start(workspace, options, 0)
+    wish = Wish(hunt, seed, operations or ["*"]) if hunt else None
     with run.progress:
-        checks = check_all(run, pairs, max_slowdown)
+        checks = check_all(run, pairs, max_slowdown, wish)
 
     summary = report.as_markdown(checks)
     shared.show(as_json, report.as_json(checks), summary.removesuffix("\n"))

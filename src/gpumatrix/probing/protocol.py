@@ -10,8 +10,9 @@ from contextlib import suppress
 from typing import Annotated, Literal
 
 import numpy as np
-from pydantic import Field, TypeAdapter, ValidationError
+from pydantic import Field, JsonValue, TypeAdapter, ValidationError
 
+from gpumatrix.model.hunt import Found, Tally
 from gpumatrix.model.record import LoadedLibrary, Model
 from gpumatrix.model.terms import Device
 from gpumatrix.probes.references import Array
@@ -110,7 +111,27 @@ class Tried(Model):
     seconds: float
 
 
-Event = Startup | Broken | Loaded | Begin | End | Exited | Finished | Tried
+class Surveyed(Model):
+    """A hunt has its generators: some from `survey`, which it read from the framework."""
+
+    event: Literal["surveyed"]
+    survey: tuple[JsonValue, ...]
+    operations: int
+
+
+class Hunting(Model):
+    event: Literal["hunting"]
+    tally: Tally
+    is_over: bool
+
+
+class Caught(Model):
+    event: Literal["caught"]
+    finding: Found
+
+
+News = Surveyed | Hunting | Caught
+Event = Startup | Broken | Loaded | Begin | End | Exited | Finished | Tried | News
 _EVENT: TypeAdapter[Event] = TypeAdapter(Annotated[Event, Field(discriminator="event")])
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import fnmatch
 import importlib.util
 import itertools
 import operator
@@ -15,6 +14,7 @@ from typing import Any, Iterator, Sequence
 import torch
 
 from .. import dtypes
+from ..calls import is_wanted
 from .samples import Unwritable, template
 
 _READ, _KEPT = 300, 20  # Samples of each operation.
@@ -60,7 +60,9 @@ def _callee(name: str) -> str:
     if name.startswith("__") and hasattr(torch.Tensor, name):
         return f"torch.Tensor.{name}"
     try:
-        if callable(found := operator.attrgetter(name)(torch)) and not isinstance(found, torch.dtype):
+        if callable(found := operator.attrgetter(name)(torch)) and not isinstance(
+            found, torch.dtype
+        ):
             return f"torch.{name}".replace("torch.nn.functional.", "F.")
     except AttributeError:
         pass
@@ -77,7 +79,7 @@ def _samples(op: Any, dtype: str) -> Iterator[dict[str, Any]]:
     read = list(itertools.islice(found, _READ))
 
     def is_dull(sample: Any) -> bool:
-        return torch.is_tensor(sample.input) and sample.input.numel() < 2
+        return bool(torch.is_tensor(sample.input) and sample.input.numel() < 2)
 
     def kind(sample: Any) -> str:
         shown = sample.transform(lambda t: f"<{t.ndim}>" if torch.is_tensor(t) else t)
@@ -114,5 +116,5 @@ def _entry(op: Any, device: str) -> dict[str, Any] | None:
 
 
 def survey(wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-    ops = [op for op in _database() if any(fnmatch.fnmatchcase(op.name, glob) for glob in wanted)]
+    ops = [op for op in _database() if is_wanted(op.name, wanted)]
     return list(filter(None, (_entry(op, device) for op in ops[share::shares])))

@@ -1,15 +1,15 @@
 """What all the cells of one command share."""
 
 import threading
-from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 
 from gpumatrix.hosts.base import Turn
 from gpumatrix.model.matrix import Cell
 from gpumatrix.model.options import Options
-from gpumatrix.probes.model import Check, Reproducer
+from gpumatrix.probes.model import Check
 from gpumatrix.probing.checks import Checks
+from gpumatrix.results import hunts
 from gpumatrix.results.store import Store
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.budget import Budget
@@ -45,14 +45,16 @@ class Run:
         return connection.turn(cell, environment, gpus, self.options.share_gpu)
 
 
-def start(
-    workspace: Workspace, options: Options, cells: int, findings: Sequence[Reproducer] = ()
-) -> Run:
-    """`cells` is how many there will be, or 0 if that is unknown. `findings` join the checks."""
+def start(workspace: Workspace, options: Options, cells: int) -> Run:
+    """`cells` is how many there will be, or 0 where that is not known."""
     require_linux()
     require_folder(workspace.results)
     storage.remove_orphaned_scratch()
-    progress, checks = Progress(cells), Checks(workspace.matrix, findings)
+    progress = Progress(cells)
+    # A hunt's findings are checks only for a command that names them.
+    is_named = any(glob.partition("/")[0] == hunts.FAMILY for glob in options.probes)
+    findings = hunts.reproducers(workspace.results, progress.note) if is_named else ()
+    checks = Checks(workspace.matrix, findings)
     runtimes = Runtimes(options.runtime, workspace.matrix, progress.note)
     limit = options.max_disk
     return Run(

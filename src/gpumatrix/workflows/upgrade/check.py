@@ -11,6 +11,7 @@ from gpumatrix.model.lock import Lock
 from gpumatrix.model.matrix import Cell, Host
 from gpumatrix.model.stack import Stack
 from gpumatrix.model.terms import Cause, Finding, Verdict
+from gpumatrix.probing.hunting import Wish
 from gpumatrix.util.errors import Conflict, Unavailable
 from gpumatrix.util.threads import side_by_side
 from gpumatrix.workflows.run.attempt import Ran
@@ -19,6 +20,7 @@ from gpumatrix.workflows.upgrade import slowdown
 from gpumatrix.workflows.upgrade.compare import Comparison, Decision, compare
 from gpumatrix.workflows.upgrade.culprit import Names, smallest_breaking
 from gpumatrix.workflows.upgrade.difference import Difference
+from gpumatrix.workflows.upgrade.hunts import Hunts, hunt_both
 from gpumatrix.workflows.upgrade.nearest import nearest
 from gpumatrix.workflows.upgrade.proposal import Pair, differences, partly
 from gpumatrix.workflows.upgrade.trials import Trials, regressed
@@ -36,15 +38,26 @@ class Checked:
     slowdowns: list[slowdown.Slowdown] = field(default_factory=list)
     culprit: list[str] = field(default_factory=list)
     nearest: Stack | None = None
+    hunts: Hunts | None = None
     # The versions that each side's axes and packages came to, as far as is known.
     resolved: tuple[dict[str, str], dict[str, str]] = field(default_factory=lambda: ({}, {}))
 
 
-def check_all(run: Run, pairs: Sequence[Pair], max_slowdown: float | None) -> list[Checked]:
+def check_all(
+    run: Run, pairs: Sequence[Pair], max_slowdown: float | None, wish: Wish | None = None
+) -> list[Checked]:
+    """With a `wish`, both sides are hunted in too."""
+
     def one(pair: Pair) -> Checked:
         hosts = [p.proposal.host for p in pairs if p.proposal.stack == pair.proposal.stack]
         trials = Trials(run, pair.baseline, pair.baseline_lock)
-        return _by_rules(trials, pair, hosts) or _by_running(trials, pair, max_slowdown)
+        if ruled := _by_rules(trials, pair, hosts):
+            return ruled
+        if not (hunts := wish and hunt_both(trials, pair, wish)):
+            return _by_running(trials, pair, max_slowdown)
+        widened = replace(run, asked=[*run.asked, *hunts.differing])
+        trials = Trials(widened, pair.baseline, pair.baseline_lock)
+        return _with_hunts(_by_running(trials, pair, max_slowdown), hunts)
 
     return side_by_side(one, pairs, _WORKERS)
 
@@ -116,6 +129,18 @@ def _by_running(trials: Trials, pair: Pair, max_slowdown: float | None) -> Check
     if max_slowdown:
         _fail_slowdowns(checked, max_slowdown)
     return checked
+
+
+def _with_hunts(checked: Checked, hunts: Hunts) -> Checked:
+    comparison, found = checked.comparison, {each.id for each in hunts.differing}
+    unsettled = (d for d in comparison.uncompared if d.probe in found and d.after == "present")
+    doubts = (
+        f"{d.probe} is present in the proposal, and untried in the baseline." for d in unsettled
+    )
+    if (doubt := hunts.doubt or next(doubts, "")) and comparison.answer == Decision.SAFE:
+        finding = Finding(Cause.UNKNOWN, doubt)
+        comparison = replace(comparison, answer=Decision.INCONCLUSIVE, finding=finding)
+    return replace(checked, comparison=comparison, hunts=hunts)
 
 
 def _fail_slowdowns(checked: Checked, limit: float) -> None:

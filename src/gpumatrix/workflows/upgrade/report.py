@@ -7,8 +7,11 @@ from typing import Any
 
 from gpumatrix.model.axes import AXES, title_of
 from gpumatrix.model.terms import COMMAND_FAMILY
+from gpumatrix.reports import findings
 from gpumatrix.reports.table import escape_markdown as escaped
 from gpumatrix.results.libraries import by_library
+from gpumatrix.workflows.hunt import report as hunt_report
+from gpumatrix.workflows.hunt.cells import Hunted
 from gpumatrix.workflows.run.attempt import Ran
 from gpumatrix.workflows.upgrade.check import Checked
 from gpumatrix.workflows.upgrade.compare import Decision, worst
@@ -58,6 +61,10 @@ def _nearest(checked: Checked) -> dict[str, str] | None:
     return {axis: checked.nearest.axes[axis] for axis in axes} if checked.nearest else None
 
 
+def _hunted(checked: Checked) -> list[Hunted]:
+    return [checked.hunts.before, checked.hunts.after] if checked.hunts else []
+
+
 def as_json(checks: Sequence[Checked]) -> dict[str, Any]:
     def place(checked: Checked) -> dict[str, str]:
         return {"cell": checked.pair.proposal.id, "host": checked.pair.proposal.host.name}
@@ -99,6 +106,7 @@ def as_json(checks: Sequence[Checked]) -> dict[str, Any]:
                 "forced": _forced(checked),
                 "loaded": _moves(_loaded(checked.before), _loaded(checked.after)),
                 "nearest": _nearest(checked),
+                "hunts": [hunt_report.as_json(side) for side in _hunted(checked)],
                 "reused": [side and side.reused for side in (checked.before, checked.after)],
             }
             for checked in checks
@@ -146,6 +154,7 @@ def _section(checked: Checked) -> list[str]:
         "Fixes": fixes,
         "Known faults that it mends": mends,
         "Uncompared": _probes(comparison.uncompared),
+        "Hunted": "; then ".join(findings.tally(h.record) for h in _hunted(checked) if h.record),
         "Slower": _some([f"{s.probe} ({s.ratio:.1f} times)" for s in checked.slowdowns]),
         "Nearest stack for every host": ", ".join(f"{k}={v}" for k, v in (nearest or {}).items()),
         "Passed on both sides": f"{len(comparison.passed_on_both)} probes" if checked.after else "",

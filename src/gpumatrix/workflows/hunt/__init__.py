@@ -1,0 +1,1 @@
+"""`hunt`: generated calls in each cell, and what they find."""
