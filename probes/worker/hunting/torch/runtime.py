@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import sys
 from typing import Any, Sequence
 
@@ -13,7 +14,7 @@ from ..dialect import Runtime
 
 class TorchRuntime(Runtime):
     def start(self, device: str, memory: int) -> None:
-        self._on_gpu, self._is_deterministic = device == "gpu", False
+        self._on_gpu = device == "gpu"
         if self._on_gpu:
             total = torch.cuda.get_device_properties(0).total_memory
             torch.cuda.set_per_process_memory_fraction(min(1.0, memory / total))
@@ -21,7 +22,11 @@ class TorchRuntime(Runtime):
     def reset(self) -> None:
         cudnn = torch.backends.cudnn
         cudnn.enabled, cudnn.benchmark, cudnn.deterministic = True, False, False
-        cudnn.allow_tf32 = False
+        cudnn.allow_tf32 = torch.backends.cuda.matmul.allow_tf32 = False
+        # Older releases have no such switch, or call its default by the library's name.
+        for library in ("cublas", "default") if self._on_gpu else ():
+            with contextlib.suppress(AttributeError, RuntimeError):
+                torch.backends.cuda.preferred_blas_library(library)
         if torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(False)
         if "torch._dynamo" in sys.modules:

@@ -1,0 +1,173 @@
+"""Scaled dot-product attention, in each of its back ends."""
+
+from __future__ import annotations
+
+from ... import dtypes, layouts
+from ...calls import Call, Input
+from ...draws import Draw
+from .common import HALVES, affordable, applied, kernel, lines, switch
+
+_BACK_ENDS = {
+    "default": "",
+    "efficient": "EFFICIENT_ATTENTION",
+    "cudnn": "CUDNN_ATTENTION",
+    "flash": "FLASH_ATTENTION",
+    "math": "MATH",
+}
+_HEAD_SIZES = (64, 8, 16, 24, 32, 40, 72, 80, 96, 128, 160, 192, 256, 320, 384, 512)
+_ODD_HEAD_SIZES = (1, 12, 33)
+_TILE = 32
+
+
+def _lengths(draw: Draw) -> tuple[int, int]:
+    """Of the queries and of the keys."""
+    is_ragged = draw.flag("one_past_a_tile", plain=0.3)
+
+    def length(name: str) -> int:
+        size = draw.size(name, 257, plain=8)
+        return size + (1 - size) % _TILE * is_ragged
+
+    relation = draw.pick("lengths", ("equal", "unequal", "one-query"), plain=0.1)
+    if relation == "equal":
+        return length("length"), length("length")
+    return (length("queries") if relation == "unequal" else 1), length("keys")
+
+
+def _kept(draw: Draw, rows: int, keys: int) -> str:
+    """A recipe for the keys that each row may see, of which it has at least one."""
+    row, key = f"ramp // {keys} % {rows}", f"ramp % {keys}"
+    return draw.pick(
+        "mask.values",
+        {
+            "random": "uniform.sort(-1)[1] % 2 == 0",
+            "triangle": f"{key} <= {row}",
+            "window": f"({key} - {row} * {keys} // {rows}).abs() <= 5",
+            "one-key": "uniform.sort(-1)[1] == 0",
+            "padded-left": f"{key} >= {keys * 2 // 3}",
+            "padded-right": f"{key} <= {keys // 3}",
+        },
+    )
+
+
+def _mask(draw: Draw, kind: str, scores: tuple[int, ...], dtype: str, views: bool) -> Input:
+    batch, heads, queries, keys = scores
+    shapes = {
+        "shared": (1, 1, queries, keys),
+        "matrix": (queries, keys),
+        "full": scores,
+        "per-batch": (batch, 1, queries, keys),
+        "per-head": (1, heads, queries, keys),
+        "per-key": (batch, 1, 1, keys),
+    }
+    shape = draw.pick("mask.shape", shapes)
+    if kind == "bool":
+        return draw.array("mask", shape, "bool", _kept(draw, shape[-2], keys), views=views)
+    holes = draw.pick("mask.holes", {"none": "", "infinite": "-xp.inf", "finite": "-1e4"})
+    values = f"xp.where({_kept(draw, shape[-2], keys)}, normal, {holes})" if holes else "normal"
+    own = "float32" if kind == "float32" else dtype
+    return draw.array("mask", shape, own, values, draw.flag("mask.gradient", plain=0.5), views)
+
+
+def _shifted_scores(draw: Draw, dtype: str, scale: float) -> str:
+    """One feature moves every score alike, which softmax ignores, so no digits need be lost."""
+    shifts = {"ordinary": 0, "very-negative": -120, "very-large": 120, "negative": -20}
+    if dtype != "float32":
+        shifts["vastly-negative"] = -2000
+    if not (shift := draw.pick("scores", shifts, plain=0.4)):
+        return ""
+    pairs = f"((q, 8), (k, {shift / 8 / scale:.0f}))"
+    return f"q, k = (F.pad(t[..., 1:], (1, 0), value=c) for t, c in {pairs})"
+
+
+def _head_sizes(draw: Draw, back_end: str) -> tuple[int, int]:
+    """Of the keys and of the values."""
+    most = 256 if back_end in ("FLASH_ATTENTION", "CUDNN_ATTENTION") else 512
+    sizes = [size for size in _HEAD_SIZES if size <= most]
+    if back_end not in ("EFFICIENT_ATTENTION", "CUDNN_ATTENTION"):
+        sizes += _ODD_HEAD_SIZES
+    width = draw.pick("head_size", sizes)
+    is_unlike = back_end != "FLASH_ATTENTION" and draw.flag("other_value_size", plain=0.6)
+    return width, draw.pick("value_size", sizes) if is_unlike else width
+
+
+def _for_fused(each: Input) -> str:
+    """Fused kernels refuse a last stride other than 1."""
+    step = layouts.placement(each.layout, each.shape).strides[-1]
+    is_refused = step != 1 or each.layout == "broadcast-last"
+    return f"{each}.contiguous()" if is_refused else each.name
+
+
+def _attention(draw: Draw) -> Call:
+    offered = (
+        _BACK_ENDS if draw.on_gpu else {name: _BACK_ENDS[name] for name in ("default", "math")}
+    )
+    back_end = draw.pick("back_end", offered)
+    is_fused, is_efficient = back_end not in ("", "MATH"), back_end == "EFFICIENT_ATTENTION"
+    kinds = (*HALVES, "float32", "float64")
+    dtype = draw.dtype(kinds[: 2 + is_efficient] if is_fused else kinds)
+    batch, heads = draw.size("batch", 3, plain=1), draw.size("heads", 8)
+    queries, keys = _lengths(draw)
+    width, value_width = _head_sizes(draw, back_end)
+    sharings = ["none", "expanded-over-heads", "expanded-over-batch", "grouped"]
+    sharing = draw.pick("shared_keys", sharings[: 3 if is_efficient else 4])
+    groups = draw.pick("groups", (2, 3, 4, 8)) if sharing == "grouped" else 1
+    lead = {sharings[1]: (batch, 1), sharings[2]: (1, heads)}.get(sharing, (batch, heads))
+    # A misaligned view can end a process, so most calls have none.
+    views = draw.flag("views", plain=0.4)
+    inputs = [
+        draw.array("q", (batch, heads * groups, queries, width), dtype, "normal", views=views),
+        draw.array("k", (*lead, keys, width), dtype, "normal", views=views),
+        draw.array("v", (*lead, keys, value_width), dtype, "normal", views=views),
+    ]
+    masks = ["none"]
+    if back_end != "FLASH_ATTENTION" or queries == keys:
+        masks.append("causal")
+    if back_end != "FLASH_ATTENTION":
+        masks += ["bool", "additive", *["float32"] * (dtype in HALVES and not is_efficient)]
+    if not back_end and queries <= keys:
+        masks.append("causal-lower-right")
+    kind = draw.pick("mask", masks)
+    setup, mask, wide_mask = "from torch.nn.attention import SDPBackend, sdpa_kernel", None, None
+    if kind == "causal-lower-right":
+        setup += ", bias"
+        mask = "bias.causal_lower_right(q.size(2), k.size(2))"
+        wide_mask = f"torch.ones({queries}, {keys}, dtype=torch.bool).tril({keys - queries})"
+    elif kind not in ("none", "causal"):
+        array = _mask(draw, kind, (batch, heads * groups, queries, keys), dtype, views)
+        mask = _for_fused(array) if is_fused else "mask"
+        if draw.flag("mask.expanded", plain=0.6):
+            mask += ".expand(*q.shape[:3], -1)"
+        wide_mask = "mask.to(q.dtype)" if dtypes.is_inexact(array.dtype) else "mask"
+    factor = draw.pick("scale", {"default": 1, "half": 0.5, "double": 2, "negative": -1}, 0.6)
+    scale = round(factor / width**0.5, 4)
+    shift = _shifted_scores(draw, dtype, scale)
+    options = {
+        "is_causal": kind == "causal" or None,
+        "scale": None if factor == 1 else scale,
+        "enable_gqa": sharing == "grouped" or None,
+    }
+
+    def attended(names: list[str], mask: str | None, back_end: str) -> str:
+        if sharing.startswith("expanded"):
+            names = [names[0], *(f"{name}.expand(*q.shape[:2], -1, -1)" for name in names[1:])]
+        text = applied("return F.scaled_dot_product_attention", *names, attn_mask=mask, **options)
+        return lines(
+            shift, f"with sdpa_kernel(SDPBackend.{back_end}):\n    " * bool(back_end) + text
+        )
+
+    tested = [_for_fused(each) if is_fused else each.name for each in inputs]
+    call = draw.call(
+        attended(tested, mask, back_end),
+        reference=attended(["q", "k", "v"], wide_mask, "MATH"),
+        setup=lines(setup, _determinism(draw)),
+    )
+    work = batch * heads * groups * queries * keys * (width + value_width + 50)
+    return affordable(draw, call, work)
+
+
+def _determinism(draw: Draw) -> str:
+    """Attention heeds it only where it is more than a warning."""
+    return "torch.use_deterministic_algorithms(True)" if switch(draw, "deterministic", 0.8) else ""
+
+
+GENERATORS = [kernel("nn.functional.scaled_dot_product_attention", _attention, weight=20)]
