@@ -98,5 +98,6 @@ def test_a_cells_page_lists_them_and_keeps_their_text_as_text(project):
     (cell,) = project.json("publish")["cells"]
     page = (project.folder / "site" / cell["page"]).read_text()
     assert "1 known fault<" in page
+    assert "1 known fault<" in (project.folder / "site/index.html").read_text()
     assert catalogue()[POOL].workaround in page
     assert "&lt;img src=x&gt;" in page

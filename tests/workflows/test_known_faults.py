@@ -1,6 +1,9 @@
 """Reproducers in real stacks: what counts as present, reuse, check and bisect."""
 
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
 
 import pytest
@@ -12,7 +15,7 @@ from gpumatrix.probes.faults import catalogue
 from gpumatrix.probes.model import Reproducer
 from gpumatrix.workflows.run import context, flow
 from gpumatrix.workflows.workspace import Workspace
-from support import JAX, ONNXRUNTIME, TORCH
+from support import JAX, ONNXRUNTIME, ROOT, TORCH
 
 pytestmark = pytest.mark.slow
 
@@ -107,6 +110,41 @@ def test_no_reproducer_of_a_gpu_fault_cries_wolf_on_the_cpu(project, monkeypatch
     found = findings_in(project, stack, findings)
     assert {name: each.reason for name, each in found.items() if each.present} == {}
     assert False in {each.present for each in found.values()}
+
+
+def test_a_gpu_cell_tries_the_huge_ones_in_the_stress_tier_and_only_on_its_own_gpu(project):
+    driver = project.folder / "toy/libcuda.so.1"
+    project.write((ROOT / "tests/released/toy_cupy.py").read_text(), "toy/cupy.py")
+    project.write("Version: 14.0.0", "toy/cupy_cuda12x-14.0.0.dist-info/METADATA")
+    # A `tri` that is wrong, and arrays that take no memory.
+    plant = """
+        import cupy
+        class Ones:
+            __getitem__ = __ge__ = get = lambda self, *_: self
+            all = lambda self: True
+        class Zeros(Ones):
+            all = lambda self: False
+        cupy.cuda.runtime.free = lambda _: cupy.ctypes.CDLL("libcuda.so.1").cuInit(0)
+        cupy.tri, cupy.arange = lambda *_, **__: Zeros(), lambda *_, **__: Ones()
+    """
+    project.write(plant, "toy/sitecustomize.py")
+    project.pretend_gpus("NVIDIA H100 80GB HBM3", "NVIDIA H100 80GB HBM3")
+    options = ["-shared", "-fPIC", f"-DOWNER={os.getpid()}", "-o", driver]
+    subprocess.run(["cc", *options, ROOT / "tests/stand_ins/libcuda.c"], check=True)
+
+    def measured(**more):
+        env = dict.fromkeys(["PYTHONPATH", "LD_LIBRARY_PATH"], str(driver.parent)) | more
+        stack = {"framework": "cupy", "interpreter": sys.executable, "env": env}
+        project.write(json.dumps({"stacks": [stack], "hosts": [{"name": "a", "devices": [0]}]}))
+        (cell,) = project.cells("run", "--tier=stress", "--probe=fault/cupy-tri-past-2e31")
+        (fault,) = cell["faults"]
+        return f"{fault['present']}: {fault['reason']}"
+
+    assert measured() == "True: The last rows hold zeros below the diagonal."
+    assert measured(CUDA_VISIBLE_DEVICES="1").startswith("None: It ran on another GPU")
+    assert measured(CUDA_VISIBLE_DEVICES="").startswith("None: It does not start")
+    refused = project.run("run", "--probe=fault/cupy-tri-past-2e31", code=2)
+    assert "need --tier stress" in refused.stderr
 
 
 def test_a_run_measures_only_the_faults_that_its_records_lack(project):
