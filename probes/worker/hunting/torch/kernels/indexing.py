@@ -89,7 +89,6 @@ def _write(name: str, draw: Draw) -> Call:
         _indices(draw, "index", given if is_scatter else (count,), shape[axis], kind)
     else:
         order = f"uniform.sort({axis if is_scatter else 0})[1] * {shape[axis] // count}"
-        draw.require(math.prod(given) <= 2**24)  # A huge index is zeros, which repeat.
         draw.array("index", given if is_scatter else (count,), kind, order)
     if name == "index_add":
         options["alpha"] = draw.pick("alpha", (None, 2, -1))
