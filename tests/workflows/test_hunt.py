@@ -73,7 +73,7 @@ def hunted(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("hunt"))
     planted(project, TORCH, IN_TORCH)
     only = [f"--operation={name}" for name in OPERATIONS]
-    (cell,) = project.cells("hunt", "--runtime=venv", "--seconds=20", "--strict", *only, code=1)
+    (cell,) = project.cells("hunt", "--runtime=venv", "--seconds=15", "--strict", *only, code=1)
     return project, cell
 
 

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import fnmatch
 import math
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING, Callable, Sequence, Tuple
+from typing import TYPE_CHECKING, Callable, Collection, Sequence, Tuple
 
 if TYPE_CHECKING:
     from .draws import Draw
@@ -68,6 +68,7 @@ class Generator:
     weight: int = 1  # Its turns among those of its kind.
 
 
-def is_wanted(operation: str, globs: Sequence[str]) -> bool:
-    """A glob may leave out the modules, as `softplus` does for `nn.functional.softplus`."""
-    return any(fnmatchcase(operation, g) or fnmatchcase(operation, f"*.{g}") for g in globs)
+def matching(operations: Collection[str], globs: Sequence[str]) -> set[str]:
+    """A glob that matches nothing as it stands may have left out the modules, like `softplus`."""
+    found = (fnmatch.filter(operations, g) or fnmatch.filter(operations, f"*.{g}") for g in globs)
+    return {operation for some in found for operation in some}

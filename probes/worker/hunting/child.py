@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import math
 import re
 import resource
+import signal
 import warnings
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, Iterator, Sequence
 
 import numpy as np
 
@@ -23,6 +25,7 @@ from .results import Rehearsal, Result
 
 TESTED = "tested"  # The phase in which a crash or a hang is the framework's fault.
 _MOST_COMPARED = 40_000_000
+_ORACLE_SECONDS = 4  # A slower reference costs more than a new sandbox.
 _runtime: Runtime
 
 
@@ -120,12 +123,23 @@ def _is_spent() -> bool:
     return False
 
 
+@contextlib.contextmanager
+def _cpu_time_limited(seconds: float) -> Iterator[None]:
+    """Nothing stops a kernel halfway but the end of its process."""
+    signal.setitimer(signal.ITIMER_VIRTUAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_VIRTUAL, 0)
+
+
 def attempt(experiment: Experiment) -> Result:
     """The oracle goes first, so that no device is given a call that makes no sense."""
     call, tails = experiment.call, experiment.tails
     try:
-        bench = _Bench(experiment)
-        want = _downloaded(_run(experiment.want, bench.names, "want")[0], tails)
+        with _cpu_time_limited(0 if call.oracle in ("eager", "slice") else _ORACLE_SECONDS):
+            bench = _Bench(experiment)
+            want = _downloaded(_run(experiment.want, bench.names, "want")[0], tails)
     except Exception as error:
         is_lacking = isinstance(error, (NotImplementedError, ImportError))
         status = "no-reference" if is_lacking else "invalid"

@@ -30,6 +30,7 @@ class Experiment(NamedTuple):
     want: str
     second_opinion: str = ""  # Sets `want` by another way, in the call's own precision.
     tails: Sequence[Tail] | None = None  # What is compared, if not every output whole.
+    whole: Sequence[Shape] = ()  # The shapes of a huge call, whose inputs are their far corners.
 
 
 class Mismatch(NamedTuple):
@@ -100,7 +101,7 @@ def of_slice(
     name = "call" if small.code == large.code else "reference"
     want = _as_want(dialect.tested(small, function=re.sub(r"\bcall\b", name, small.wrapped)))
     definitions = _definitions(dialect, large, small.code, got + want, small)
-    return Experiment(replace(large, inputs=small.inputs), definitions, got, want, tails=tails)
+    return Experiment(replace(large, inputs=small.inputs), definitions, got, want, "", tails, whole)
 
 
 def _comparison(dialect: Dialect, experiment: Experiment, mismatch: Mismatch) -> list[str]:
@@ -120,7 +121,8 @@ def _comparison(dialect: Dialect, experiment: Experiment, mismatch: Mismatch) ->
         else:
             right += " | ((got != got) & (want != want))"
     return [
-        f"got, want = {got}, {want}{shift}",
+        f"got = {got}",
+        f"want = {want}{shift}",
         "assert got.shape == want.shape, (got.shape, want.shape)",
         f"wrong = ~({right})",
         f"assert wrong.sum() <= {mismatch.allowed}, "

@@ -10,9 +10,9 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from . import experiments, layouts
-from .calls import Call
 from .cases import Case, Tried, spelled
 from .draws import EDGES
+from .experiments import Experiment
 from .lanes import Lane
 from .results import FAULTS
 from .shrinking import Shrunk, shrink
@@ -47,12 +47,15 @@ def _has_trigger(case: Case, known: Case) -> bool:
     return bool(known.choices) and all(meets(*choice) for choice in known.choices.items())
 
 
-def describe(call: Call) -> str:
-    arrays = [
-        f"# {x}: {x.dtype} {list(x.shape)}{f', {x.layout}' * (x.layout != layouts.DENSE)}"
-        for x in call.inputs
+def _described(experiment: Experiment) -> str:
+    call = experiment.call
+    notes = [
+        f"{x}: {x.dtype} {list(shape)}{f', {x.layout}' * (x.layout != layouts.DENSE)}"
+        for x, shape in zip(call.inputs, experiment.whole or [x.shape for x in call.inputs])
     ]
-    return "\n".join([*arrays, textwrap.dedent(call.code).strip()])
+    notes += [f"run as {call.wrapped}"] * (call.wrapped != "call")
+    notes += ["with its gradients"] * bool(call.backward)
+    return "\n".join([*(f"# {note}" for note in notes), textwrap.dedent(call.code).strip()])
 
 
 def _difference(shrunk: Shrunk) -> str:
@@ -137,9 +140,9 @@ class Findings:
             "oracle": failing.experiment.call.oracle,
             "status": ending.status,
             "reason": (failing.result if ending.status == failing.result.status else ending).reason,
-            "call": describe(failing.experiment.call),
+            "call": _described(failing.experiment),
             "works_with": _difference(shrunk),
-            "working_call": describe(working.call) if working else "",
+            "working_call": _described(working) if working else "",
             "source": source,
         }
         return None if is_repeat else finding

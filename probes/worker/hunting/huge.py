@@ -106,6 +106,7 @@ def prepare(
         periods = max(0, int(length * 1.002) // _PERIOD) + 2  # The last tiles lie wholly past it.
         large = longer(periods)
         if _bytes(large, rehearsals, periods) <= memory:
+            draw.chosen[name] = start + periods * _PERIOD
             taken = Case(case.generator, {**draw.taken, name: label(fitting, of_elements)})
             return Tried(taken, Result(""), draw, experiment(large, _trusted(rehearsals, periods)))
     return Tried(case, Result("invalid", "It does not fit in the memory."))

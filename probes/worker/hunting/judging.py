@@ -36,7 +36,10 @@ class Judgement(NamedTuple):
 
 def size_of(values: Any) -> float:
     """The root mean square of the finite values."""
-    finite = np.abs(values[np.isfinite(values)].astype(np.result_type(values, np.float64)))
+    flat = values.ravel().astype(np.result_type(values, np.float64), copy=False)
+    if 0 < (size := float(np.linalg.norm(flat)) / max(flat.size, 1) ** 0.5) < np.inf:
+        return size
+    finite = np.abs(flat[np.isfinite(flat)])
     peak = float(finite.max()) if finite.size else 0
     return peak and peak * float(np.sqrt(np.mean(np.square(finite / peak))))
 
@@ -64,6 +67,8 @@ def _differences(got: Any, want: Any, bounds: Mismatch) -> Any:
     if not dtypes.is_inexact(bounds.dtype):
         return np.where(got == want, 0, np.inf)
     shares = np.abs(got - want) / ((np.abs(want) + bounds.base) * bounds.tolerance)
+    if np.isfinite(shares.sum()):
+        return shares
     is_same = (got == want) | (np.isnan(got) & np.isnan(want))
     return np.where(is_same, 0, np.where(np.isnan(shares), np.inf, shares))
 
@@ -92,8 +97,10 @@ def judge(call: Call, got: Output, want: Any, scale: float, doubts: Doubts | Non
         if any(other.shape != want.shape for other in others):
             return Judgement(0)
         return Judgement(np.inf, bounds, f"The shape is {got.values.shape}, not {want.shape}.")
-    values, want = got.values.astype(bounds.dtype), want.astype(bounds.dtype)
+    values, want = (each.astype(bounds.dtype, copy=False) for each in (got.values, want))
     shares = _differences(values, want, bounds)
+    if (share := float(shares.max(initial=0))) <= 1:
+        return Judgement(share)
     if not call.elementwise and any("nan" in each.values for each in call.inputs):
         shares = np.where(np.isfinite(values), shares, 0)  # A kernel may multiply one by zero.
     if bounds.largest:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import signal
 import time
 from typing import Callable, NamedTuple, TypeVar
 
@@ -71,7 +72,7 @@ class Lane:
         except Died as death:
             ending = ending_of_death(death)
             has_hung = limit == _HANG <= left and death.phase == child.TESTED
-            if ending.status == "timeout" and not has_hung:
+            if death.code == -signal.SIGVTALRM or (ending.status == "timeout" and not has_hung):
                 return Result("slow", ending.reason)
             return Result(*ending) if death.phase == child.TESTED else Result("invalid", str(death))
         self._calls += 1

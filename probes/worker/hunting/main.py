@@ -17,7 +17,7 @@ from ..events import Events
 from ..main import _die_with_parent
 from ..sandbox import START_LIMIT, Died, sandboxes
 from . import child, room
-from .calls import is_wanted
+from .calls import matching
 from .cases import Case
 from .dialect import dialect_of, runtime_module
 from .draws import Setting
@@ -143,10 +143,10 @@ def _hunt(folder: Path, job: dict[str, Any], events: Events) -> None:
     survey = job["survey"]
     if survey is None:
         survey = _survey(job, lanes) if dialect.surveys else []
-    generators = [
-        each for each in dialect.generators(survey) if is_wanted(each.operation, job["operations"])
-    ]
-    events.send("surveyed", survey=survey, operations=len({g.operation for g in generators}))
+    offered = dialect.generators(survey)
+    wanted = matching({each.operation for each in offered}, job["operations"])
+    generators = [each for each in offered if each.operation in wanted]
+    events.send("surveyed", survey=survey, operations=len(wanted))
     every = (Stream(n, generators, setting, job["seed"], dialect.calls_per_turn) for n in PLANS)
     streams = list(filter(None, every))
     with ThreadPoolExecutor(len(lanes)) as pool:

@@ -13,6 +13,7 @@ from .streams import LONG, WIDE
 
 CLEARLY_WRONG = 2  # Times the tolerance.
 _CLEARLY_RIGHT = 0.3
+_AFFORDABLE_POWER = 22  # Up to here the CPU can compute a reference.
 _LADDER = sorted({*EDGES, *LONG, *WIDE})
 
 
@@ -79,10 +80,13 @@ class _Shrinker:
         if not of_elements and self.moves_to(self.case.but({name: huge.label(power, True)})):
             of_elements = True
         for _ in range(2):  # Most are at 2^32 or 2^31, and each failure may cost a process.
-            if power <= huge.LEAST_POWER or not self.moves_to(case_at(power - 1)):
-                return
-            power -= 1
-        self._bisect(huge.LEAST_POWER - 1, power, case_at)
+            if power > _AFFORDABLE_POWER:
+                if not self.moves_to(case_at(power - 1)):
+                    return
+                power -= 1
+        power = self._bisect(huge.LEAST_POWER - 1, power, case_at)
+        if power <= _AFFORDABLE_POWER and self.failing.draw:
+            self.moves_to(self.case.but({name: self.failing.draw.chosen[name]}))
 
     def lower_size(self, name: str) -> None:
         size = self.failing.draw and self.failing.draw.sizes.get(name)

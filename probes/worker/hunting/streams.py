@@ -33,15 +33,14 @@ class Turn(NamedTuple):
         self.explorer.pairs.meet(draw.labels)
         return Case(self.generator, draw.taken), draw
 
-    def fitted(self, case: Case, most: int, keep: str = "") -> Case:
-        """Other sizes than `keep` give way, until the reference can be afforded."""
-        for _ in range(12):
+    def fitted(self, case: Case, most: int, keep: str = "", at_worst: int = 0) -> Case:
+        """Other sizes than `keep` give way, until the inputs have no more than `most` elements."""
+        for _ in range(16):
             call, draw = case.drawn(self.setting)
-            if call.elements <= most:
+            others = [(size.value, name) for name, size in draw.sizes.items() if name != keep]
+            others = [(value, name) for value, name in others if value > draw.sizes[name].least]
+            if call.elements <= (most if others else max(most, at_worst)):
                 return case
-            others = [
-                (s.value, n) for n, s in draw.sizes.items() if n != keep and s.value > s.least
-            ]
             draw.require(others)
             value, name = max(others)
             case = case.but({name: value // (2 if call.elements < 4 * most else 8)})
@@ -63,7 +62,8 @@ def _long(turn: Turn) -> Iterator[Case]:
     case, draw = turn.explored(0.3)
     draw.require(names := _stretching(draw))
     name, length = rng.choice(names), rng.choice(rng.choice([LONG, WIDE[:3], WIDE]))
-    yield turn.fitted(case.but({name: length}), _MOST_ELEMENTS["long"], name)
+    most = min(length * rng.choice([4, 16, 64, 1024]), _MOST_ELEMENTS["long"])
+    yield turn.fitted(case.but({name: length}), most, name, _MOST_ELEMENTS["long"])
 
 
 def _far(turn: Turn) -> Iterator[Case]:

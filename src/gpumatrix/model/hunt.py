@@ -51,7 +51,8 @@ class HuntRecord(Model):
     framework: str
     host: Machine
     device: Device
-    versions: dict[str, str]
+    resolved: dict[str, str]
+    pins: dict[str, str]  # Empty for a stack that has no lock.
     environment: str  # As in the cell's other records.
     seed: int
     operations: tuple[str, ...]  # The globs that were asked for.

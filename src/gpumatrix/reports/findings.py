@@ -48,7 +48,7 @@ def _fenced(text: str, language: str = "") -> str:
 def upstream_report(record: HuntRecord, found: Found) -> str:
     host, where = record.host, "on the GPU" if record.device == Device.GPU else "on the CPU"
     machine = {"GPU": host.gpu, "driver": host.driver}
-    facts = [f"{name}: {value}" for name, value in (record.versions | machine).items() if value]
+    facts = [f"{name}: {value}" for name, value in (record.resolved | machine).items() if value]
     parts = [
         f"# `{found.operation}` {_DOES[found.status]} {where}",
         "This is the smallest call that was found to fail:",

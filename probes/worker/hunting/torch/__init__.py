@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Any, Sequence
 
 from .. import dtypes, layouts
@@ -21,8 +22,8 @@ def with_gradients(f, *inputs):
     dys = [{upstream} for y in ys]
     return [*outputs, *torch.autograd.grad(ys, xs, dys, allow_unused=True)]"""
 _UPSTREAM = {
-    # Values that every dtype holds exactly.
-    "random": "torch.randint(-8, 9, y.shape, generator=torch.manual_seed(1)).to(y) / 8",
+    # Values that every dtype holds exactly. A new generator always has the same seed.
+    "random": "(torch.randint(-8, 9, y.shape, generator=torch.Generator()) / 8).to(y)",
     "ones": "y.new_ones(()).expand(y.shape)",
     "output": "y.detach().cos()",
 }
@@ -47,7 +48,7 @@ class TorchDialect(Dialect):
 
     def preamble(self, call: Call, body: str) -> str:
         lines = ["import torch", *["import torch.nn.functional as F"] * ("F." in body)]
-        lines.append("torch.manual_seed(0)")
+        lines.append("torch.default_generator.manual_seed(0)")
         if self.on_gpu and any(word in body.lower() for word in ("conv", "rnn", "lstm", "gru")):
             lines.append("torch.backends.cudnn.allow_tf32 = False")
         if "place(" in body:
@@ -69,6 +70,8 @@ class TorchDialect(Dialect):
     def cast(self, values: str, each: Input) -> str:
         if values.startswith("["):
             return f"torch.tensor({values}, dtype=torch.{each.dtype}).view({each.shape})"
+        if re.fullmatch(r"torch\.randn?\([^a-z]*\)", values) and each.dtype == "float32":
+            return values
         dense = "" if values.startswith(("torch.rand", "torch.where")) else ".contiguous()"
         return f"{operand(values)}.to(torch.{each.dtype}){dense}"
 

@@ -14,7 +14,7 @@ from typing import Any, Iterator, Sequence
 import torch
 
 from .. import dtypes
-from ..calls import is_wanted
+from ..calls import matching
 from .samples import Unwritable, template
 
 _READ, _KEPT = 300, 20  # Samples of each operation.
@@ -116,5 +116,6 @@ def _entry(op: Any, device: str) -> dict[str, Any] | None:
 
 
 def survey(wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-    ops = [op for op in _database() if is_wanted(op.name, wanted)]
+    names = matching({op.name for op in _database()}, wanted)
+    ops = [op for op in _database() if op.name in names]
     return list(filter(None, (_entry(op, device) for op in ops[share::shares])))

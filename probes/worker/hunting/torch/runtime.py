@@ -7,6 +7,7 @@ import sys
 from typing import Any, Sequence
 
 import torch
+import torch.fx.experimental.symbolic_shapes  # Or each sandbox would, at its first gradient.
 import torch.utils._pytree
 
 from ..dialect import Runtime
@@ -29,8 +30,9 @@ class TorchRuntime(Runtime):
                 torch.backends.cuda.preferred_blas_library(library)
         if torch.are_deterministic_algorithms_enabled():
             torch.use_deterministic_algorithms(False)
-        if "torch._dynamo" in sys.modules:
-            torch._dynamo.reset()
+        if (dynamo := sys.modules.get("torch._dynamo")) and dynamo.utils.counters:
+            dynamo.reset()
+            dynamo.utils.counters.clear()
 
     def synchronize(self) -> None:
         if self._on_gpu:

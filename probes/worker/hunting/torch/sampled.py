@@ -9,7 +9,7 @@ from .. import dtypes
 from ..calls import Call, Generator
 from ..draws import Draw
 
-_MOST = {1: 1025, 2: 257, 3: 65}  # By the number of sizes that a sample has.
+_MOST = {1: 1025, 2: 257, 3: 65, 4: 33, 5: 17}  # By the number of sizes that a sample has.
 _EXACT_UP_TO = {"float16": 2048, "bfloat16": 256, "int8": 128, "uint8": 256, "int16": 2**15}
 
 
@@ -17,9 +17,10 @@ def _call(entry: dict[str, Any], draw: Draw) -> Call:
     """`entry` is as `op_db.survey` writes it."""
     sample = draw.pick("arguments", {each["label"]: each for each in entry["samples"]})
     dtype = draw.dtype(entry["dtypes"])
-    most = _MOST.get(len(sample["sizes"]), 33)
+    most = _MOST.get(len(sample["sizes"]), 9)
     sizes = {
-        name: draw.size(name, most, plain=plain, calm=0.2) for name, plain in sample["sizes"].items()
+        name: draw.size(name, most, plain=plain, calm=0.2)
+        for name, plain in sample["sizes"].items()
     }
     for index, tensor in enumerate(sample["tensors"]):
         shape = [sizes.get(size, size) for size in tensor["shape"]]

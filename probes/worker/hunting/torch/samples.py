@@ -46,7 +46,9 @@ class _Writer:
             if items and items == list(map(str, shape[-len(items) :])) and min(value) > 1:
                 items = [f"{{{axis}}}" for axis in range(len(shape) - len(items), len(shape))]
             inner = ", ".join(items)
-            return f"[{inner}]" if isinstance(value, list) else f"({inner}{',' * (len(items) == 1)})"
+            return (
+                f"[{inner}]" if isinstance(value, list) else f"({inner}{',' * (len(items) == 1)})"
+            )
         if isinstance(value, float) and not math.isfinite(value):
             return f'float("{value}")'
         plain = (bool, int, float, complex, str, slice, type(...), torch.dtype, torch.memory_format)
@@ -190,6 +192,8 @@ def template(op: Any, sample: Any, dtype: Any, callee: str, part: str) -> dict[s
     return {
         "label": f"({arguments.format(*shape)}) of rank {'/'.join(str(t.ndim) for t in tensors)}",
         "code": code.format(*map(_field, described[0]["shape"])),
-        "sizes": {name: tensors[place].shape[axis] for (place, axis), name in sorted(sizes.items())},
+        "sizes": {
+            name: tensors[place].shape[axis] for (place, axis), name in sorted(sizes.items())
+        },
         "tensors": described,
     }

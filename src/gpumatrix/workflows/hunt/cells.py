@@ -16,7 +16,7 @@ from gpumatrix.probes.model import Check, Probe
 from gpumatrix.probing import hunting, protocol
 from gpumatrix.probing.hunting import Wish
 from gpumatrix.reports import findings
-from gpumatrix.results import hunts
+from gpumatrix.results import hunts, libraries
 from gpumatrix.results.store import Store
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.util import processes, storage, usage
@@ -76,7 +76,8 @@ def hunt(run: Run, ran: Ran, wish: Wish, catalogue: bool = True) -> Hunted:
         framework=cell.stack.framework,
         host=outcome.record.host,
         device=outcome.record.device or Device.CPU,
-        versions=outcome.versions,
+        resolved=outcome.record.resolved | libraries.axes_of(outcome.loaded),
+        pins=outcome.record.pins,
         environment=outcome.record.environment,
         seed=wish.seed,
         operations=tuple(wish.operations),
