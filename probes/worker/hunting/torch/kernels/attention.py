@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import functools
+
 from ... import dtypes, layouts
 from ...calls import Call, Input
 from ...draws import Draw
 from .common import HALVES, affordable, applied, kernel, lines, switch
+from .masks import draw_mask
 
 _BACK_ENDS = {
     "default": "",
@@ -16,6 +19,7 @@ _BACK_ENDS = {
 }
 _HEAD_SIZES = (64, 8, 16, 24, 32, 40, 72, 80, 96, 128, 160, 192, 256, 320, 384, 512)
 _ODD_HEAD_SIZES = (1, 12, 33)
+_ARRAYS = ("bool", "additive", "float32")  # The kinds of mask that are inputs.
 _TILE = 32
 
 
@@ -31,41 +35,6 @@ def _lengths(draw: Draw) -> tuple[int, int]:
     if relation == "equal":
         return length("length"), length("length")
     return (length("queries") if relation == "unequal" else 1), length("keys")
-
-
-def _kept(draw: Draw, rows: int, keys: int) -> str:
-    """A recipe for the keys that each row may see, of which it has at least one."""
-    row, key = f"ramp // {keys} % {rows}", f"ramp % {keys}"
-    return draw.pick(
-        "mask.values",
-        {
-            "random": "uniform.sort(-1)[1] % 2 == 0",
-            "triangle": f"{key} <= {row}",
-            "window": f"({key} - {row} * {keys} // {rows}).abs() <= 5",
-            "one-key": "uniform.sort(-1)[1] == 0",
-            "padded-left": f"{key} >= {keys * 2 // 3}",
-            "padded-right": f"{key} <= {keys // 3}",
-        },
-    )
-
-
-def _mask(draw: Draw, kind: str, scores: tuple[int, ...], dtype: str, views: bool) -> Input:
-    batch, heads, queries, keys = scores
-    shapes = {
-        "shared": (1, 1, queries, keys),
-        "matrix": (queries, keys),
-        "full": scores,
-        "per-batch": (batch, 1, queries, keys),
-        "per-head": (1, heads, queries, keys),
-        "per-key": (batch, 1, 1, keys),
-    }
-    shape = draw.pick("mask.shape", shapes)
-    if kind == "bool":
-        return draw.array("mask", shape, "bool", _kept(draw, shape[-2], keys), views=views)
-    holes = draw.pick("mask.holes", {"none": "", "infinite": "-xp.inf", "finite": "-1e4"})
-    values = f"xp.where({_kept(draw, shape[-2], keys)}, normal, {holes})" if holes else "normal"
-    own = "float32" if kind == "float32" else dtype
-    return draw.array("mask", shape, own, values, draw.flag("mask.gradient", plain=0.5), views)
 
 
 def _shifted_scores(draw: Draw, dtype: str, scale: float) -> str:
@@ -97,11 +66,29 @@ def _for_fused(each: Input) -> str:
     return f"{each}.contiguous()" if is_refused else each.name
 
 
-def _attention(draw: Draw) -> Call:
-    offered = (
-        _BACK_ENDS if draw.on_gpu else {name: _BACK_ENDS[name] for name in ("default", "math")}
-    )
-    back_end = draw.pick("back_end", offered)
+def _masks(back_end: str, dtype: str, queries: int, keys: int) -> list[str]:
+    """The kinds that the back end takes."""
+    if back_end == "FLASH_ATTENTION":
+        return ["none", "causal"][: 1 + (queries == keys)]
+    kinds = ["none", "causal", "bool", "additive"]
+    if dtype in HALVES and back_end != "EFFICIENT_ATTENTION":
+        kinds.append("float32")
+    return [*kinds, "causal-lower-right"] if not back_end and queries <= keys else kinds
+
+
+def _any_attention(draw: Draw) -> Call:
+    offered = list(_BACK_ENDS) if draw.on_gpu else ["default", "math"]
+    return _attention(draw, _BACK_ENDS[draw.pick("back_end", offered)], is_masked=False)
+
+
+def _masked_attention(back_end: str, draw: Draw) -> Call:
+    """Masks have so many paths of their own that a choice among the rest would seldom get there."""
+    if draw.on_gpu and back_end != "default":
+        draw.taken["back_end"] = back_end  # No choice here, but a part of any trigger.
+    return _attention(draw, _BACK_ENDS[back_end] if draw.on_gpu else "", is_masked=True)
+
+
+def _attention(draw: Draw, back_end: str, is_masked: bool) -> Call:
     is_fused, is_efficient = back_end not in ("", "MATH"), back_end == "EFFICIENT_ATTENTION"
     kinds = (*HALVES, "float32", "float64")
     dtype = draw.dtype(kinds[: 2 + is_efficient] if is_fused else kinds)
@@ -113,27 +100,23 @@ def _attention(draw: Draw) -> Call:
     groups = draw.pick("groups", (2, 3, 4, 8)) if sharing == "grouped" else 1
     lead = {sharings[1]: (batch, 1), sharings[2]: (1, heads)}.get(sharing, (batch, heads))
     # A misaligned view can end a process, so most calls have none.
-    views = draw.flag("views", plain=0.4)
+    views = draw.flag("views", plain=0.8 if is_masked else 0.3)
     inputs = [
         draw.array("q", (batch, heads * groups, queries, width), dtype, "normal", views=views),
         draw.array("k", (*lead, keys, width), dtype, "normal", views=views),
         draw.array("v", (*lead, keys, value_width), dtype, "normal", views=views),
     ]
-    masks = ["none"]
-    if back_end != "FLASH_ATTENTION" or queries == keys:
-        masks.append("causal")
-    if back_end != "FLASH_ATTENTION":
-        masks += ["bool", "additive", *["float32"] * (dtype in HALVES and not is_efficient)]
-    if not back_end and queries <= keys:
-        masks.append("causal-lower-right")
-    kind = draw.pick("mask", masks)
+    masks = _masks(back_end, dtype, queries, keys)
+    kind = draw.pick("mask", [each for each in masks if each in _ARRAYS] if is_masked else masks)
+    if is_masked:
+        draw.taken["mask"] = kind
     setup, mask, wide_mask = "from torch.nn.attention import SDPBackend, sdpa_kernel", None, None
     if kind == "causal-lower-right":
         setup += ", bias"
         mask = "bias.causal_lower_right(q.size(2), k.size(2))"
         wide_mask = f"torch.ones({queries}, {keys}, dtype=torch.bool).tril({keys - queries})"
-    elif kind not in ("none", "causal"):
-        array = _mask(draw, kind, (batch, heads * groups, queries, keys), dtype, views)
+    elif kind in _ARRAYS:
+        array = draw_mask(draw, kind, (batch, heads * groups, queries, keys), dtype, views)
         mask = _for_fused(array) if is_fused else "mask"
         if draw.flag("mask.expanded", plain=0.6):
             mask += ".expand(*q.shape[:3], -1)"
@@ -170,4 +153,11 @@ def _determinism(draw: Draw) -> str:
     return "torch.use_deterministic_algorithms(True)" if switch(draw, "deterministic", 0.8) else ""
 
 
-GENERATORS = [kernel("nn.functional.scaled_dot_product_attention", _attention, weight=20)]
+_OPERATION = "nn.functional.scaled_dot_product_attention"
+GENERATORS = [
+    kernel(_OPERATION, _any_attention, weight=10),
+    *(
+        kernel(_OPERATION, functools.partial(_masked_attention, back_end), weight=6)
+        for back_end in ("default", "efficient", "cudnn")
+    ),
+]

@@ -67,6 +67,7 @@ def _convolution(name: str, draw: Draw) -> Call:
     places = batch * groups * math.prod(n + 2 * pad for n, pad in zip(lengths, padding))
     spread = math.prod(stride) if is_transposed else 1
     work = places * ((fan_in + 8) * (fan_out + 8) * math.prod(window) / 4 + 50 * fan_out * spread)
+    work += 2500 * groups  # In float64 the CPU loops over them.
     return affordable(draw, draw.call(lines(padded, code), setup=setup), work)
 
 

@@ -16,7 +16,7 @@ _LIKE = {"dtype": "like.dtype", "device": "like.device"}
 def _made(draw: Draw, dtype: str, code: str, elements: int) -> Call:
     draw.array("like", (1,), dtype, "uniform", gradient=False, views=False)
     # No input is large, so the length alone tells a huge call from an ordinary one.
-    draw.require(elements <= 2**23 or elements >= 2**30)
+    draw.require(elements <= 2**23 or elements >= 2**31)
     return draw.call(code)
 
 

@@ -84,7 +84,7 @@ def _write(name: str, draw: Draw) -> Call:
     values = "integers(0, 2) * 2 - 1" if options.get("reduce") == '"prod"' else WHOLE
     draw.array("x", shape, dtype, values)
     draw.array("source", given, dtype, values)
-    kind = "int64" if is_scatter or name == "index_copy" else _index_dtype(draw)
+    kind = "int64" if is_scatter or is_reduce or name == "index_copy" else _index_dtype(draw)
     if is_sum or is_reduce:
         _indices(draw, "index", given if is_scatter else (count,), shape[axis], kind)
     else:

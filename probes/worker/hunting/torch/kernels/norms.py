@@ -52,7 +52,10 @@ def _group_norm(draw: Draw) -> Call:
     draw.require(math.prod(shape[1:]) >= _LEAST_NORMALISED * groups)
     draw.array("x", shape, dtype, _SPREADS)
     affine = _affine(draw, ("weight", "bias"), shape[1:2], dtype)
-    return draw.call(applied("F.group_norm", "x", groups, **affine, eps=_eps(draw)))
+    code = applied("F.group_norm", "x", groups, **affine, eps=_eps(draw))
+    # The CPU cannot differentiate a bias that has no weight.
+    affine.setdefault("weight", "x.new_ones(x.size(1))")
+    return draw.call(code, reference=applied("F.group_norm", "x", groups, **affine, eps=_eps(draw)))
 
 
 def _over_channels(name: str, draw: Draw) -> Call:

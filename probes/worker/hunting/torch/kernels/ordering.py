@@ -52,11 +52,12 @@ def _quantile(draw: Draw) -> Call:
 
 def _unique(name: str, draw: Draw) -> Call:
     dtype, shape = draw.dtype((*dtypes.REALS, "bool")), draw.shape((1, 2, 3))
-    draw.array("x", shape, dtype, {"few": "integers(0, 2)", "many": "integers(0, 120)"}, False)
+    # Integers, since a nudge of the input would part its ties, and so excuse any answer.
+    draw.array("x", shape, "int32", {"few": "integers(0, 2)", "many": "integers(0, 120)"})
     options = {key: switch(draw, key) for key in ("return_inverse", "return_counts")}
     axis = draw.pick("dim", (None, 0, -1), plain=0.3)
     draw.require(axis is None or shape[axis] <= 70001)  # The CPU makes a tensor of each slice.
-    return draw.call(applied(f"torch.{name}", "x", **options, dim=axis))
+    return draw.call(applied(f"torch.{name}", f"x.to(torch.{dtype})", **options, dim=axis))
 
 
 def _search(name: str, draw: Draw) -> Call:

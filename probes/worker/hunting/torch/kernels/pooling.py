@@ -48,6 +48,7 @@ def _windowed(name: str, draw: Draw) -> Call:
         call = _maxima(draw, name, lengths, **options)
         return affordable(draw, call, call.elements * math.prod(window))
     if kind == "lp":
+        options["kernel_size"] = window if rank > 1 else window[0]
         options["norm_type"] = draw.pick("norm_type", (2, 1, 3, 1.5))
     else:
         options["count_include_pad"] = False if draw.flag("excluding_padding") else None

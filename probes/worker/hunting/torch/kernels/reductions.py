@@ -78,6 +78,7 @@ def _scan(name: str, draw: Draw) -> Call:
         return draw.call(lines(f"y, at = x.{name}({axis})", f"return y, {found}"), False)
     # A GPU keeps a running sum in the input's own dtype.
     draw.require(dtype not in HALVES or shape[axis] <= 65)
+    draw.require(name != "logcumsumexp" or dtype == "float64" or shape[axis] <= 70001)
     values = {"cumprod": _SIGNS, "logcumsumexp": "normal"}.get(name, "integers(-3, 4)")
     draw.array("x", shape, dtype, values)
     is_sound = dtype in FULL or name == "cumsum"

@@ -5,6 +5,8 @@ Factors are seldom unique, so what is compared is their product.
 
 from __future__ import annotations
 
+import re
+
 from ... import dtypes
 from ...calls import Call
 from ...draws import Draw
@@ -21,7 +23,10 @@ _SQUARE = {
     "linalg.slogdet": "sign, size = torch.linalg.slogdet(a)\nreturn sign, size + 1",
     "linalg.matrix_power": "return torch.linalg.matrix_power(a, -3)",
     "matrix_exp": "return torch.matrix_exp(a)",
-    "linalg.eig": "w, v = torch.linalg.eig(a)\nreturn a.to(v) @ v - v * w[..., None, :] + a, w.sum(-1)",
+    "linalg.eig": lines(
+        "w, v = torch.linalg.eig(a)",
+        "return a.to(v) @ v - v * w[..., None, :] + 1, v.norm(dim=-2), w.sum(-1) + 10",
+    ),
 }
 _OBLONG = {
     "linalg.lu": "p, l, u = torch.linalg.lu(a)\nreturn p @ l.tril() @ u.triu()",
@@ -41,7 +46,10 @@ def _matrix(draw: Draw, is_square: bool) -> tuple[str, tuple[int, ...], int, int
 
 
 def _finished(draw: Draw, *statements: str, differentiable: bool = True) -> Call:
-    call = draw.call(lines(_REGULAR, *statements), differentiable, precision="float32")
+    code = lines(_REGULAR, *statements)
+    # A GPU's Jacobi iterations stop a few digits short of single precision.
+    is_loose = re.search("svd|eig|pinv", code) and draw.dtype(_KINDS) in ("float32", "complex64")
+    call = draw.call(code, differentiable, precision="float16" if is_loose else "")
     a = call.inputs[0]
     # Some solvers loop over the batch, at a cost for each matrix however small it is.
     work = call.elements * 10 * min(a.shape[-2:]) + 2000 * a.elements / (a.shape[-2] * a.shape[-1])
@@ -50,9 +58,9 @@ def _finished(draw: Draw, *statements: str, differentiable: bool = True) -> Call
 
 def _fixed(name: str, draw: Draw) -> Call:
     _, _, rows, columns = _matrix(draw, name in _SQUARE)
-    is_eig = name == "linalg.eig"
+    draw.require(name != "linalg.lu" or rows <= 2049)  # Its permutation is a square matrix.
     pivoting = _PIVOTING * (rows == columns and draw.flag("pivoting"))
-    is_smooth = not is_eig and name != "linalg.svdvals"
+    is_smooth = name not in ("linalg.eig", "linalg.svdvals")
     return _finished(draw, pivoting, {**_SQUARE, **_OBLONG}[name], differentiable=is_smooth)
 
 
