@@ -78,8 +78,8 @@ def _multi_margin(draw: Draw) -> Call:
     weight = (
         draw.array("weight", (classes,), dtype, "uniform", False) if draw.flag("weight") else None
     )
-    options = {"p": draw.pick("p", (1, 2)), "margin": draw.pick("margin", (0.5, 2.5))}
-    options.update(weight=weight, reduction=_reduction(draw))
+    p, margin = draw.pick("p", (1, 2)), draw.pick("margin", (0.5, 2.5))
+    options = {"p": p, "margin": margin, "weight": weight, "reduction": _reduction(draw)}
     return draw.call(applied("F.multi_margin_loss", "x", "target", **options), dtype not in HALVES)
 
 
@@ -106,8 +106,16 @@ def _ctc(draw: Draw) -> Call:
     return affordable(draw, call, 50 * steps * batch * (2 * labels + classes))
 
 
-_POINTWISE = ("binary_cross_entropy", "binary_cross_entropy_with_logits", "kl_div", "mse_loss")
-_POINTWISE += ("huber_loss", "smooth_l1_loss", "poisson_nll_loss", "soft_margin_loss")
+_POINTWISE = (
+    "binary_cross_entropy",
+    "binary_cross_entropy_with_logits",
+    "kl_div",
+    "mse_loss",
+    "huber_loss",
+    "smooth_l1_loss",
+    "poisson_nll_loss",
+    "soft_margin_loss",
+)
 GENERATORS = [
     *family(_classification, ("cross_entropy", "nll_loss"), "nn.functional.", weight=2),
     *family(_pointwise, _POINTWISE, "nn.functional."),

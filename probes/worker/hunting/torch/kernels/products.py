@@ -10,8 +10,18 @@ from ...draws import Draw
 from .common import HALVES, MODERATE, affordable, applied, family, kernel, lines
 
 _KINDS = (*dtypes.FLOATS, *dtypes.COMPLEX)
-_EQUATIONS = ("bmk,bkn->bmn", "bmk,bnk->bnm", "mbk,nbk->bmn", "bmk,kn->nbm", "bmk,bkn->mn")
-_EQUATIONS += ("bmk,bmk->bm", "bm,bn->bmn", "bkk,kn->bn", "bm,kmn,bn->bk", "bmk,mk->b")
+_EQUATIONS = (
+    "bmk,bkn->bmn",
+    "bmk,bnk->bnm",
+    "mbk,nbk->bmn",
+    "bmk,kn->nbm",
+    "bmk,bkn->mn",
+    "bmk,bmk->bm",
+    "bm,bn->bmn",
+    "bkk,kn->bn",
+    "bm,kmn,bn->bk",
+    "bmk,mk->b",
+)
 # Each makes an output whose shape is that of the result, but which is no dense array.
 _OUTS = {
     "none": "",

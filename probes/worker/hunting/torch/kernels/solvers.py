@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import re
 
-from ... import dtypes
+from ... import dtypes, layouts
 from ...calls import Call
 from ...draws import Draw
 from .common import FULL, affordable, applied, family, lines, switch
@@ -41,7 +41,10 @@ def _matrix(draw: Draw, is_square: bool) -> tuple[str, tuple[int, ...], int, int
     lead = (2, draw.size("batch", 33))[2 - rank :] if rank else ()
     rows = draw.size("rows", 129 if rank else 513, stretches=not is_square)
     columns = rows if is_square else draw.size("columns", 65)
-    draw.array("a", (*lead, rows, columns), dtype, f"normal / {6 * max(rows, columns) ** 0.5:.1f}")
+    values = f"normal / {6 * max(rows, columns) ** 0.5:.1f}"
+    a = draw.array("a", (*lead, rows, columns), dtype, values)
+    # A repeated row or column would make the norm grow with the size.
+    draw.require(layouts.BROADCAST.get(a.layout) in (None, *range(rank)))
     return dtype, lead, rows, columns
 
 

@@ -1,0 +1,65 @@
+"""The generators of torch's kernels."""
+
+import contextlib
+import pickle
+import random
+import subprocess
+from collections import Counter
+
+import pytest
+
+from gpumatrix.probes.worker.hunting import experiments
+from gpumatrix.probes.worker.hunting.draws import Explorer, Pairs, Setting, Unfit
+from gpumatrix.probes.worker.hunting.streams import Turn
+from gpumatrix.probes.worker.hunting.torch import DIALECT
+from gpumatrix.probes.worker.hunting.torch.kernels import GENERATORS
+from support import TORCH
+
+# Runs each oracle, and writes the errors. It needs no gpumatrix in the stack's Python.
+ORACLES = """
+import pickle, sys, warnings
+warnings.simplefilter("ignore")
+errors = []
+for operation, source in pickle.load(sys.stdin.buffer):
+    try:
+        exec(source, {})
+    except Exception as error:
+        errors.append((operation, repr(error)))
+pickle.dump(errors, sys.stdout.buffer)
+"""
+
+
+def calls_of(generator, device, attempts, most_elements=400_000):
+    setting = Setting(device, DIALECT.layouts)
+    turn = Turn(generator, setting, Explorer(random.Random(generator.operation), Pairs()))
+    calls = []
+    for _ in range(attempts):
+        with contextlib.suppress(Unfit):
+            calls.append(turn.fitted(turn.explored()[0], most_elements).drawn(setting)[0])
+    return calls
+
+
+@pytest.mark.parametrize("device", ["gpu", "cpu"])
+def test_most_choices_make_a_call_whose_script_is_short(device):
+    dialect, mismatch = DIALECT(device), experiments.Mismatch(0, "float64", 1e-3, 1)
+    for generator in GENERATORS:
+        calls = calls_of(generator, device, attempts=8)
+        assert len(calls) >= 3, generator.operation
+        for call in calls:
+            script = experiments.script(dialect, experiments.of_call(dialect, call), mismatch, "")
+            assert script.count("\n") <= experiments.LONGEST_SCRIPT, script
+            assert len(script) < 5000, "It holds data in proportion to a size."
+
+
+@pytest.mark.slow
+def test_the_oracle_answers_most_calls_that_are_meant_for_a_gpu(venv_of):
+    dialect, sources = DIALECT("cpu"), []
+    for generator in GENERATORS:
+        for call in calls_of(generator, "gpu", attempts=6, most_elements=20_000):
+            experiment = experiments.of_call(dialect, call)
+            sources.append((generator.operation, f"{experiment.definitions}\n{experiment.want}"))
+    command = [venv_of(TORCH), "-c", ORACLES]
+    done = subprocess.run(command, input=pickle.dumps(sources), capture_output=True, check=True)
+    errors = pickle.loads(done.stdout)
+    assert len(errors) < len(sources) / 50, errors
+    assert max(Counter(operation for operation, _ in errors).values(), default=0) <= 1, errors
