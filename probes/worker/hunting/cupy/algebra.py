@@ -94,7 +94,7 @@ _DENSE = [
     *_PRODUCTS._replace(dtypes=d.NUMBERS, values=d.tame).kernels(
         {"einsum": f"$f({{subscripts: {_SUBSCRIPTS}}}, {{optimize?}})"}, weight=2
     ),
-    *_PRODUCTS._replace(ranks=(2, 3)).kernels(
+    *_PRODUCTS._replace(ranks=(2, 3), stretches=False).kernels(
         {
             "dot": "$f({operands: $a, $b|$a, $v|$v, v})",
             "tensordot": "$f($a, {operands: $b, (-1, -2)|$c, ((-2, -1), (-2, -1))})",
@@ -136,14 +136,14 @@ _SOLVERS = [
         weight=2,
     ),
     *_BATCHED.tables(
-        {"linalg.det": f"$f({_GENERAL})", "linalg.matrix_power": "$f($square, {n: 2|0|5|-2})"}
+        {"linalg.det": f"$f({_GENERAL})", "linalg.matrix_power": "$f($square, {power: 2|0|5|-2})"}
     ),
     # Factors have no fixed signs, so they are multiplied together again.
     *_LOOPED.tables(
         {
             "linalg.qr": "q, r = $f($oblong, {mode='reduced'|'complete'}); return q @ r, abs(r)",
             "linalg.svd": "u, s, v = $f($oblong, False); return s, (u * s[..., None, :]) @ v",
-            "linalg.eigh": "w, v = $f($square, {UPLO='L'|'U'}); "
+            "linalg.eigh": "w, v = $f({half: $definite|cp.triu($definite), 'U'}); "
             "return w, (v * w[..., None, :]) @ v.conj().swapaxes(-1, -2)",
             "linalg.eigvalsh": "$f($definite, {UPLO='L'|'U'})",
             "linalg.eigvals": "cp.sort($f($definite).real)",
@@ -195,11 +195,11 @@ _SPARSE_MATRICES = [
             "add": f"({_A} {{operator: +|-}} {_C}).toarray()",
             "multiply": f"{_A}.multiply({{other: $c|$v[None]|2}}).toarray()",
             "sum mean": f"cp.asarray({_A}.$name({{axis=0|1|None}})).ravel()",
-            "diagonal": f"{_A}.diagonal({{k=0|1|-1}})",
+            "diagonal": f"{_A}.diagonal({{diagonal: 0|1|-1}})",
             "transpose conj": f"{_A}.$name().toarray()",
             "power": f"{_A}.power(2).toarray()",
             "getitem": f"{_A}.tocsr()[{{key: 1:|:, 1:|::2, ::-1|cp.array([0, -1, 0])}}].toarray()",
-            "tril triu": f"$f({_A}, {{k=0|1|-1}}).toarray()",
+            "tril triu": f"$f({_A}, {{diagonal: 0|1|-1}}).toarray()",
             "hstack vstack": f"$f([{_A}, {_C}]).toarray()",
             "kron": f"$f({_A}, cupyx.scipy.sparse.eye(2, 3)).toarray()",
         }

@@ -37,6 +37,9 @@ class _Extents(Terms):
 
 
 _MADE = Family(elementwise=True, terms=_Extents)
+_WINDOWED = _MADE._replace(precision="float32")  # CuPy computes their phases in it.
+# The quartiles of 4n + 1 points are the same at any length, so a huge call can be judged by them.
+_POINTS, _QUARTILES = "{points: 4 * $n + 1|$n}", "return w, w[::$n]"
 _DTYPE, _ORDER = "dtype='$dtype'", "{order='C'|'F'}"
 _DIAGONAL = "{k=0|1|-1|5|$columns - $rows}"
 _OFFSET = "{k=0|1|-1|5}"
@@ -57,9 +60,13 @@ GENERATORS = [
         {
             "identity": f"$f($side, {_DTYPE})",
             "ones": f"$f($extents, {_DTYPE}, {_ORDER})",
-            "tril_indices triu_indices": f"$f($rows, {_DIAGONAL}, $columns)",
-            "bartlett blackman hamming hanning": "$f($n)",
-            "kaiser": "$f($n, {beta: 5.0|0.0|14.0})",
+            "tril_indices triu_indices": f"$f($rows, {_DIAGONAL}, m=$columns)",
+        }
+    ),
+    *_WINDOWED.kernels(
+        {
+            "bartlett blackman hamming hanning": f"w = $f({_POINTS}); {_QUARTILES}",
+            "kaiser": f"w = $f({_POINTS}, {{beta: 5.0|0.0|14.0}}); {_QUARTILES}",
         }
     ),
     # Ranges that end at a fixed value end alike at any length. Narrower dtypes cannot count so far.
@@ -72,9 +79,9 @@ GENERATORS = [
     ),
     *_MADE._replace(dtypes=d.FLOATS).kernels(
         {
-            "linspace": f"$f({{range: -$n, 0, $n + 1|0, 1, $n|5, -3, $n}}, {_DTYPE}"
-            "{end: |, endpoint=False})",
-            "logspace": f"$f(-1, 2, $n, {{endpoint?}}, {{base=10.0|2.0}}, {_DTYPE})",
+            "linspace": f"w = $f({{range: 0, 1|5, -3|-$n, 0}}, {_POINTS}, {_DTYPE}"
+            f"{{end: |, endpoint=False}}); {_QUARTILES}",
+            "logspace": f"w = $f(-1, 2, {_POINTS}, {{base=10.0|2.0}}, {_DTYPE}); {_QUARTILES}",
         }
     ),
     *_MADE._replace(ranks=(2, 3)).kernels({"tril triu": f"$f($x, {_OFFSET})"}, weight=2),
@@ -110,7 +117,7 @@ GENERATORS = [
             "scipy.linalg.dft": "$f({n: 4|1|65}, {scale=None|'sqrtn'|'n'})",
         }
     ),
-    *_MADE._replace(module="scipy.signal.windows").tables(
+    *_WINDOWED._replace(module="scipy.signal.windows").tables(
         {
             _WINDOWS: "$f($n, {sym?})",
             "tukey general_hamming": "$f($n, {alpha: 0.5|0.75}, {sym?})",

@@ -48,8 +48,13 @@ def finite(dtype: str) -> Recipes:
 
 
 def nonzero(dtype: str) -> str:
-    size = "(uniform * 4 + 0.5)" if is_inexact(dtype) else "integers(1, 6)"
+    size = "integers(1, 20) / 4" if is_inexact(dtype) else "integers(1, 6)"
     return size if dtype[0] in "bu" else f"{size} * {SIGNS}"
+
+
+def quarters(dtype: str) -> str:
+    """A quotient of these is whole, or far from it."""
+    return "integers(-400, 401) / 4" if is_inexact(dtype) else whole(dtype)
 
 
 def factors(dtype: str) -> str:

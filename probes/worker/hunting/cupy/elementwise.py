@@ -65,7 +65,7 @@ _UFUNCS = [
         {"around": "$f($x, {decimals=0|1|2})"}
     ),
     *_FINITE._replace(second=d.nonzero).tables({"divide": _BINARY}),
-    *_FINITE._replace(dtypes=d.REALS, second=d.nonzero).tables(
+    *_FINITE._replace(dtypes=d.REALS, values=d.quarters, second=d.nonzero).tables(
         {"floor_divide remainder fmod divmod": _BINARY}
     ),
     *_FINITE._replace(values=d.nonzero, second=d.only("integers(0, 4)")).tables(

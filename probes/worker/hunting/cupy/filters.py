@@ -6,7 +6,7 @@ from . import domains as d
 from .templates import Family
 
 _EDGE = "{mode='reflect'|'constant'|'constant', cval=2|'nearest'|'mirror'|'wrap'}"
-_WINDOW = "{window: size=3|size=2|size=5|size=3, origin=-1|footprint=$footprint}"
+_WINDOW = "{window: size=3|size=2|size=4|size=3, origin=-1|footprint=$footprint}"
 _EXTENT = "{mode='full'|'same'|'valid'}"
 _SPLINE = "{order=1|3|2|5}, {mode='mirror'|'nearest'|'grid-wrap'|'grid-constant'}"
 _LABELS = "$f($x, cp.arange(x.size).reshape(x.shape) % 3 + 1, cp.arange(1, 4))"
@@ -43,9 +43,9 @@ _IMAGES = [
             "convolve": f"$f($x, $small, {_EDGE}, {{origin=0|-1}})",
             "correlate1d": f"$f($x, $taps, $axis, {_EDGE}, {{origin=0|-1}})",
             "uniform_filter": f"$f($x, {{size=3|2|5}}, {_EDGE}, {{origin=0|-1}})",
-            "uniform_filter1d": f"$f($x, {{size=3|2|5}}, $axis, {_EDGE})",
+            "uniform_filter1d": f"$f($x, {{size: 3|2|5}}, $axis, {_EDGE})",
             "gaussian_filter": f"$f($x, {{sigma=1|0.5|2}}, {{order=0|1|2}}, {_EDGE})",
-            "gaussian_filter1d": f"$f($x, {{sigma=1|0.5|2}}, $axis, {{order=0|1|2}}, {_EDGE})",
+            "gaussian_filter1d": f"$f($x, {{sigma: 1|0.5|2}}, $axis, {{order=0|1|2}}, {_EDGE})",
             "gaussian_laplace gaussian_gradient_magnitude": f"$f($x, {{sigma=1|2}}, {_EDGE})",
             "sobel prewitt": f"$f($x, $axis, {_EDGE})",
             "laplace": f"$f($x, {_EDGE})",
@@ -61,7 +61,7 @@ _IMAGES = [
             "minimum_filter grey_erosion grey_dilation grey_opening grey_closing": (
                 f"$f($x, {_WINDOW}, {_EDGE})"
             ),
-            "minimum_filter1d maximum_filter1d": f"$f($x, {{size=3|2|7}}, $axis, {_EDGE})",
+            "minimum_filter1d maximum_filter1d": f"$f($x, {{size: 3|2|7}}, $axis, {_EDGE})",
             "rank_filter": f"$f($x, {{position: 1|0|-1}}, {{size=3|2}}, {_EDGE})",
             "percentile_filter": f"$f($x, {{percentile: 25|75}}, {{size=3|2}}, {_EDGE})",
         }
@@ -87,7 +87,7 @@ _IMAGES = [
             "affine_transform": f"$f($x, cp.array([[0.75, 0.25], [-0.5, 1]]), 1.5, {_SPLINE})",
             "map_coordinates": f"$f($x, cp.stack([$z, z[::-1]]) * 4 + 12, {_SPLINE})",
             "spline_filter": "$f($x, {order=3|2|5}, {mode='mirror'|'grid-wrap'})",
-            "spline_filter1d": "$f($x, {order=3|2|5}, $axis, {mode='mirror'|'grid-wrap'})",
+            "spline_filter1d": "$f($x, {order: 3|2|5}, $axis, {mode='mirror'|'grid-wrap'})",
         }
     ),
 ]

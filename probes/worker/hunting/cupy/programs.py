@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from typing import Mapping
 
 from .. import dtypes
@@ -30,7 +31,11 @@ _SMOOTH = {
     "arctan": "cp.arctan(t) * 0.5",
     "widen": "t.astype('float64')",
 }
-_EXACT = {"floor_divide": "t // 3", "remainder": "t % 5", "widen": "t.astype('int64') * 1500000000"}
+_EXACT = {
+    "floor_divide": "t // 3",
+    "remainder": "t % 5",
+    "widen": "(t % 8).astype('int64') * 1500000000",
+}
 _ENDINGS = {
     "none": "t",
     "sum": "cp.sum(t, axis=$axes)",
@@ -60,29 +65,34 @@ def replayed(*inputs):
             graph = stream.end_capture()
         for slot, x in zip(slots, inputs):
             slot[...] = x
-            graph.launch(stream)
+        graph.launch(stream)
         stream.synchronize()
     return outputs"""
 
 
-def _program(draw: Draw, further: Mapping[str, str]) -> str:
+class _DenseTerms(Terms):
+    views = False  # A graph reads its own copies.
+
+
+def _program(draw: Draw, kind: type[Terms], further: Mapping[str, str], longest: int) -> str:
     dtype = draw.dtype(d.REALS)
     is_float = dtypes.is_inexact(dtype)
     # With uint64, a signed integer would make floats.
     mixed = d.FLOATS if is_float else d.INTEGERS[:-1] if dtype != "uint64" else (dtype,)
-    terms = Terms(draw, Operands((dtype, *mixed), d.tame, d.tame, (2, 1, 3), 1, True))
+    terms = kind(draw, Operands((dtype, *mixed), d.tame, d.tame, (2, 1, 3), 1, True))
     steps = {**_ARITHMETIC, **(_SMOOTH if is_float else _EXACT), **further}
-    lines = ["t = $x"]
-    lines += [f"t = {draw.pick(f'step{i}', steps)}" for i in range(draw.pick("steps", range(1, 6)))]
+    chain = [draw.pick(f"step{i}", steps) for i in range(draw.pick("steps", range(1, longest + 1)))]
+    chain[0] = re.sub(r"\bt\b", "$x", chain[0])
+    lines = [f"t = {step}" for step in chain]
     return filled("; ".join([*lines, f"return {draw.pick('ending', _ENDINGS)}"]), terms)
 
 
 def _fused(draw: Draw) -> Call:
-    return draw.call(_program(draw, {}), differentiable=False, wrapped="cp.fuse(call)")
+    return draw.call(_program(draw, Terms, {}, 5), differentiable=False, wrapped="cp.fuse(call)")
 
 
 def _captured(draw: Draw) -> Call:
-    code = _program(draw, _UNFUSED)
+    code = _program(draw, _DenseTerms, _UNFUSED, 3)
     return draw.call(code, differentiable=False, setup=_REPLAYED, wrapped="replayed")
 
 

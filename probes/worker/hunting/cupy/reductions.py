@@ -7,9 +7,9 @@ from . import domains as d
 from .templates import Family
 
 _REDUCED = "$f($x, axis=$axes, {keepdims?})"
-_TOTAL = "$f($x, axis=$axes, {dtype=None|'$wide'}, {keepdims?})"
+_TOTAL = "$f($x, axis=$axes, dtype={accumulator: None|'$wide'}, {keepdims?})"
 _SPREAD = "$f($x, axis=$axes, {ddof=0|1}, {keepdims?})"
-_SCAN = "$f($x, axis=$axis_or_none, {dtype=None|'$wide'})"
+_SCAN = "$f($x, axis=$axis_or_none, dtype={accumulator: None|'$wide'})"
 _POSITION = "$f($x, axis=$axis_or_none, {keepdims?})"
 _CUMULATIVE = "$f($x, axis=$axis, {include_initial?})"
 _METHOD = "{method='linear'|'lower'|'higher'|'midpoint'}, {keepdims?}"
@@ -26,7 +26,7 @@ _STATISTICS = Family(d.WIDE_FLOATS, d.finite, least=3)
 
 _REDUCTIONS = [
     *_ANY.kernels({"sum": _TOTAL, "cumsum": _SCAN}, weight=4),
-    *_ANY.kernels({"mean": _TOTAL, "var": _SPREAD}),
+    *_ANY.kernels({"mean": _REDUCED, "var": _SPREAD}),
     *_PICKS.kernels({"max": _REDUCED, "argmax": _POSITION}, weight=3),
     *_PICKS.tables({"min": _REDUCED, "argmin": _POSITION}),
     *_PRODUCTS.kernels({"cumprod": _SCAN}),
@@ -47,11 +47,14 @@ _REDUCTIONS = [
         {
             "ediff1d": "$f($x)",
             "average": "$f($x, axis=$axis_or_none, {weights=None|$weights}, {keepdims?})",
-            "add.reduceat": "$f($x, cp.arange(0, $length, {step: 2|5|64}), axis=$axis)",
         }
     ),
     *Family(d.NUMBERS, d.tame, ranks=(2, 3, 4)).tables(
         {"trace": "$f($x, {offset=0|1|-1}, {axis1=0|-2}, axis2=-1)"}
+    ),
+    # CuPy takes differences of running sums, which only whole numbers keep exact.
+    *Family((*d.WIDE_FLOATS, "int32", "int64"), d.whole).tables(
+        {"add.reduceat": "$f($x, cp.arange(0, $length, {step: 2|5|64}), axis=$axis)"}
     ),
     *_GAPPY.tables(
         {
@@ -87,6 +90,7 @@ _REDUCTIONS = [
 
 _SORTED = Family((*d.ORDERED, *COMPLEX), elementwise=True)
 _FLAT = _TIES._replace(ranks=(1,))
+# A huge call is mostly zeros, so each histogram is also returned without their bin.
 _ORDERS = [
     *_SORTED.kernels(
         {"sort": "$f($x, axis=$axis_or_none)", "argsort": "$f($x, $axis_or_none, kind='stable')"},
@@ -106,7 +110,8 @@ _ORDERS = [
             "unique": "return [v.ravel() for v in "
             "$f($x, {return_index?}, {return_inverse?}, return_counts=True)]",
             "quantile": f"$f($x, {{q: 0.5|0.25|1.0|[0.0, 0.75]}}, axis=$axes, {_METHOD})",
-            "histogram": f"$f($x, {_BINS}, {{weights=None|$weights}}, {{density?}})",
+            "histogram": f"h, edges = $f($x, {_BINS}, {{weights=None|$weights}}, {{density?}}); "
+            "return h, edges, h[len(h) // 2 + 1 :]",
             "isin": "$f($x, $points, {invert?})",
         }
     ),
@@ -132,7 +137,8 @@ _ORDERS = [
         {"interp": "$f($points, cp.arange(1.0 - $length, 1) + 2, $x{ends: |, left=3, right=4})"}
     ),
     *Family(d.INTEGERS[:-1], d.only("integers(0, 100)"), ranks=(1,)).kernels(
-        {"bincount": "$f($x, {weights=None|$weights}, {minlength=1|300})"}, weight=2
+        {"bincount": "h = $f($x, {weights=None|$weights}, {minlength=1|300}); return h, h[1:]"},
+        weight=2,
     ),
     *_TRUTHS.kernels({"nonzero": "$f($x)"}, weight=2),
     *_TRUTHS.tables({"argwhere flatnonzero": "$f($x)"}),

@@ -47,6 +47,7 @@ class Family(NamedTuple):
     least: int = 1
     stretches: bool = True
     elementwise: bool = False
+    precision: str = ""
     module: str = ""
     terms: type[Terms] = Terms
 
@@ -56,7 +57,9 @@ class Family(NamedTuple):
             self.dtypes, self.values, second, self.ranks, self.least, self.stretches
         )
         code = filled(template, self.terms(draw, operands))
-        return draw.call(code, differentiable=False, elementwise=self.elementwise)
+        return draw.call(
+            code, differentiable=False, elementwise=self.elementwise, precision=self.precision
+        )
 
     def _generators(self, rows: Mapping[str, str], kind: str, weight: int) -> list[Generator]:
         found = []

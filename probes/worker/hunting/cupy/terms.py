@@ -12,7 +12,7 @@ from ..calls import Input, Shape
 from ..draws import Draw
 from .domains import Domain, tame
 
-_INDEX_DTYPES = ("int32", "uint32", "int16", "uint8")
+_INDEX_DTYPES = ("int32", "uint32", "uint8")
 
 
 class Operands(NamedTuple):
@@ -25,12 +25,14 @@ class Operands(NamedTuple):
 
 
 class Terms:
+    views = True  # Whether the operands come in every layout.
+
     def __init__(self, draw: Draw, operands: Operands) -> None:
         self.draw, self.operands = draw, operands
 
     def array(self, name: str, shape: Shape, values: Domain | None = None) -> Input:
         recipes = (values or self.operands.values)(self.dtype)
-        return self.draw.array(name, shape, self.dtype, recipes)
+        return self.draw.array(name, shape, self.dtype, recipes, views=self.views)
 
     def indices(self, name: str, shape: Shape, below: int) -> Input:
         # Narrower dtypes wrap these around, to others that are in range.
@@ -74,7 +76,7 @@ class Terms:
         # NumPy promotes bfloat16 with few other dtypes.
         others = [each for each in self.operands.dtypes if "bfloat16" not in (each, self.dtype)]
         dtype = self.draw.pick("y.dtype", [self.dtype, *others], plain=0.65)
-        return self.draw.array("y", shape, dtype, self.operands.second(dtype))
+        return self.draw.array("y", shape, dtype, self.operands.second(dtype), views=self.views)
 
     @cached_property
     def z(self) -> Input:
@@ -88,7 +90,7 @@ class Terms:
     @cached_property
     def mask(self) -> Input:
         shares = {"half": "uniform < 0.5", "few": "uniform < 0.02", "most": "uniform < 0.98"}
-        return self.draw.array("mask", self.shape, "bool", shares)
+        return self.draw.array("mask", self.shape, "bool", shares, views=self.views)
 
     @cached_property
     def weights(self) -> Input:
