@@ -17,8 +17,8 @@ _BACK_ENDS = {
     "flash": "FLASH_ATTENTION",
     "math": "MATH",
 }
-_HEAD_SIZES = (64, 8, 16, 24, 32, 40, 72, 80, 96, 128, 160, 192, 256, 320, 384, 512)
-_ODD_HEAD_SIZES = (1, 12, 33)
+_HEADS = (8, 12, 16, 24, 32, 33, 40, 72, 80, 96, 128)
+_WIDE_HEADS = (160, 192, 256, 320, 512)
 _ARRAYS = ("bool", "additive", "float32")  # The kinds of mask that are inputs.
 _TILE = 32
 
@@ -51,12 +51,15 @@ def _shifted_scores(draw: Draw, dtype: str, scale: float) -> str:
 def _head_sizes(draw: Draw, back_end: str) -> tuple[int, int]:
     """Of the keys and of the values."""
     most = 256 if back_end in ("FLASH_ATTENTION", "CUDNN_ATTENTION") else 512
-    sizes = [size for size in _HEAD_SIZES if size <= most]
-    if back_end not in ("EFFICIENT_ATTENTION", "CUDNN_ATTENTION"):
-        sizes += _ODD_HEAD_SIZES
-    width = draw.pick("head_size", sizes)
+    step = 8 if back_end in ("EFFICIENT_ATTENTION", "CUDNN_ATTENTION") else 1
+
+    def head_size(name: str) -> int:
+        # A size gives way first in a call that is too large, so the wide ones are a choice.
+        wide = draw.pick(f"wide_{name}", [0, *(n for n in _WIDE_HEADS if n <= most)], plain=0.5)
+        return wide or draw.size(name, 128, step=step, plain=64, stretches=False, among=_HEADS)
+
     is_unlike = back_end != "FLASH_ATTENTION" and draw.flag("other_value_size", plain=0.6)
-    return width, draw.pick("value_size", sizes) if is_unlike else width
+    return head_size("head_size"), head_size("value_size" if is_unlike else "head_size")
 
 
 def _for_fused(each: Input) -> str:

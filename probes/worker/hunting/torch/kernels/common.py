@@ -17,7 +17,7 @@ WHOLE = "integers(-3, 4)"
 FEW_TERMS = 64
 # A call with more elements than this is either shrunk or huge, and so never runs on the CPU.
 _MOST_ON_CPU = 4_500_000
-_CPU_WORK, _GPU_WORK = 4e8, 1e13
+_CPU_WORK, _GPU_WORK = 6e8, 1e13
 
 
 def applied(function: str, *arguments: object, **keywords: object) -> str:
