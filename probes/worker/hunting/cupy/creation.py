@@ -73,7 +73,7 @@ GENERATORS = [
     *_MADE._replace(dtypes=("int64", "float64")).kernels(
         {
             "arange": f"$f({{range: $n|-$n, 0|3 * $n, 0, -3|5, 5 + 2 * $n, 2}}, {_DTYPE})",
-            "indices": f"$f($extents, {_DTYPE})",
+            "indices": f"tuple($f($extents, {_DTYPE}))",
         },
         weight=2,
     ),
