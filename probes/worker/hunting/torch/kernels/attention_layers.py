@@ -11,7 +11,7 @@ _SCORES = {
     "none": "",
     "relative": "s + (j - i) / 64",
     "alibi": "s - (i - j).abs() * (h + 1) / 32",
-    "capped": "2 * torch.tanh(s / 2)",
+    "capped": "2 * (s / 2).tanh()",
     "per-batch": "s * (b + 1) / 2",
     "very-negative": "s - 120",
     "table": "s + table[j]",

@@ -15,9 +15,16 @@ MODERATE = {"ordinary": "normal", "positive": "uniform", "whole": "integers(-3, 
 # Sums of these are exact in any order and in every dtype, while they have few terms.
 WHOLE = "integers(-3, 4)"
 FEW_TERMS = 64
-# A call with more elements than this is either shrunk or huge, and so never runs on the CPU.
-_MOST_ON_CPU = 4_500_000
-_CPU_WORK, _GPU_WORK = 6e8, 1e13
+_ORDINARY_WORK = 6e8  # What a reference on the CPU may cost.
+_HUGE_WORK = {"gpu": 1e13, "cpu": 2e10}
+
+
+class _Laborious(Call):
+    """It counts as too large for an ordinary call, so that its sizes are made to give way."""
+
+    @property
+    def elements(self) -> int:
+        return max(super().elements, 10**7)
 
 
 def applied(function: str, *arguments: object, **keywords: object) -> str:
@@ -41,8 +48,8 @@ def word(draw: Draw, name: str, options: Sequence[str]) -> str:
 
 def affordable(draw: Draw, call: Call, work: float) -> Call:
     """`work` counts multiplications. An output's element is worth about fifty."""
-    draw.require(work <= (_CPU_WORK if call.elements <= _MOST_ON_CPU else _GPU_WORK))
-    return call
+    draw.require(work <= _HUGE_WORK["gpu" if draw.on_gpu else "cpu"])
+    return call if work <= _ORDINARY_WORK else _Laborious(**vars(call))
 
 
 def sides(draw: Draw, rank: int, stretches: bool = True) -> list[int]:

@@ -8,16 +8,14 @@ from __future__ import annotations
 from ... import dtypes
 from ...calls import Call
 from ...draws import Draw
-from .common import FULL, applied, family, kernel
+from .common import FULL, affordable, applied, family, kernel
 
 _LIKE = {"dtype": "like.dtype", "device": "like.device"}
 
 
 def _made(draw: Draw, dtype: str, code: str, elements: int) -> Call:
     draw.array("like", (1,), dtype, "uniform", gradient=False, views=False)
-    # No input is large, so the length alone tells a huge call from an ordinary one.
-    draw.require(elements <= 2**23 or elements >= 2**31)
-    return draw.call(code)
+    return affordable(draw, draw.call(code), 100 * elements)
 
 
 def _arange(draw: Draw) -> Call:

@@ -32,7 +32,9 @@ def _transform(name: str, draw: Draw) -> Call:
     given = "x.conj()" if "complex" in dtype and draw.flag("conjugated") else "x"
     if name in _TO_REAL:  # Only the spectrum of a real signal has one inverse.
         given = applied(f"torch.fft.{'rfftn' if is_many else 'rfft'}", "x", **options)
-    return draw.call(applied(f"torch.fft.{name}", given, **options))
+    call = draw.call(applied(f"torch.fft.{name}", given, **options))
+    growth = math.prod(length / shape[axis] for length, axis in zip(lengths, axes))
+    return affordable(draw, call, 200 * call.elements * growth)
 
 
 def _half_transform(draw: Draw) -> Call:
