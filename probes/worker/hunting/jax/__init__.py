@@ -42,7 +42,7 @@ def _x64(is_on: bool) -> str:
 
 def _placed(each: Input, shape: Shape) -> str:
     if shape == each.shape:
-        return f"jnp.asarray({each})"
+        return f"jax.device_put({each})"
     return f"jnp.pad({each}, {[(whole - own, 0) for whole, own in zip(shape, each.shape)]})"
 
 
@@ -83,9 +83,9 @@ class JaxDialect(NumpyMasters):
 
     def expected(self, call: Call, function: str, wide: bool) -> str:
         arguments = [
-            f'jnp.asarray({each}.astype("{dtypes.widest(each.dtype)}"))'
+            f'jax.device_put({each}.astype("{dtypes.widest(each.dtype)}"))'
             if wide and dtypes.is_inexact(each.dtype)
-            else f"jnp.asarray({each})"
+            else f"jax.device_put({each})"
             for each in call.inputs
         ]
         if call.backward:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import re
 
 from ...calls import Call, Generator
 from ...draws import Draw
@@ -69,9 +70,10 @@ def _attention(implementation: str, draw: Draw) -> Call:
         draw.require(max(batch, queries, keys) < 2**22)
     opened = f"jax.nn.dot_product_attention({', '.join(arguments)}"
     tested = code.format(f'{opened}, implementation="{implementation}")')
-    # The CPU cannot multiply in float16, and JAX does its softmax in float32.
-    wide = opened.replace("q, k, v", "*(x.astype(jnp.result_type(x, 'f')) for x in (q, k, v))")
-    reference = code.format(f"{wide}).astype(q.dtype)")
+    # Bare, its dozens of operations would each be compiled, which takes three times as long.
+    inputs = ", ".join(re.findall(r"\b(q|k|v|bias|mask)\b(?!=)", opened) + ["n"] * ("n[" in opened))
+    reference = f"jax.jit(lambda {inputs}: {code.format(opened + ')')})({inputs})"
+    # JAX does its softmax in float32, whatever the dtype.
     return jitted(draw, tested, reference=reference, precision="float32")
 
 

@@ -42,12 +42,13 @@ class Chain(Blanks):
         return f"k[{len(self.indices) - 1}]"
 
     def start(self, size: int = 1, axis: int | None = None) -> str:
-        """Where `size` elements begin. Those out of range are clamped, after one wrap if negative."""
+        """Where `size` elements begin. JAX wraps a negative start once, and then clamps it."""
         length = self.length() if axis is None else self.shape[axis]
         last = length - size
         starts = {"inside": (last + 1) // 2, "first": 0, "last": last, "just-past": last + 1}
         starts.update({"end": length - 1, "far-past": 2 * length + 3, "negative": -1})
-        return self.traced(self.pick("start", {**starts, "far-below": -2 * length - 1}))
+        starts["far-below"] = -2 * length - 1
+        return self.traced(starts[self.pick("start", list(starts))])
 
     def shift(self) -> str:
         length = self.length()

@@ -9,7 +9,8 @@ from .chains import Chain, Step
 
 def _part(chain: Chain, length: int) -> int:
     parts = {"half": (length + 1) // 2, "most": max(length - 1, 1), "third": length // 3 + 1}
-    return chain.pick("part", {**parts, "one": 1, "whole": length}, 0.3)
+    parts.update(one=1, whole=length)
+    return parts[chain.pick("part", list(parts), 0.3)]
 
 
 def _dynamic_slice(chain: Chain) -> str:

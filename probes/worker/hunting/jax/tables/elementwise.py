@@ -123,19 +123,20 @@ ROWS = [
     *_each(FULL).of("scipy.special", {"erf erfc expit ndtr log_ndtr i0e i1e": "{x}"}),
     *_each(FULL, _CHANCE).of(
         "scipy.special",
-        {"logit ndtri erfinv entr": "{x}", "betainc": "{a:2.0|0.5|9.0}, {b:3.0|0.5|20.0}, {x}"},
+        {"logit ndtri erfinv entr": "{x}"},
     ),
     *_each(FULL, _MODERATE).of(
         "scipy.special",
         {
-            "gamma gammaln digamma i0 i1 spence factorial": "{x}",
-            "gammainc gammaincc xlogy xlog1py rel_entr kl_div betaln beta poch": "{x}, {z}",
+            "gamma gammaln digamma i0 i1 factorial": "{x}",
+            "xlogy xlog1py rel_entr kl_div betaln beta poch": "{x}, {z}",
             "polygamma": "{order:1|0|2|3}, {x}",
             "multigammaln": "{x} + 2, {dimension:2|1|4}",
         },
     ),
+    # Their gradients take seconds to compile.
     *_each(FULL, _MODERATE, differentiable=False).of(
-        "scipy.special", {"zeta": "{x} + 1, {z}", "gammasgn": "{x} - 3"}
+        "scipy.special", {"zeta": "{x} + 1, {z}", "gammasgn": "{x} - 3", "spence": "{x}", "gammainc gammaincc": "{x}, {z}", "betainc": "{x}, {z}, {limit:0.5|0.125|0.875}"}
     ),
     *_each(FULL, _MODERATE).of(
         "scipy.stats",

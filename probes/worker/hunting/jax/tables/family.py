@@ -72,7 +72,7 @@ class Operands(Blanks):
     def _broadcast_shape(self) -> Shape:
         shape = self.shape()
         others = {"none": shape, "scalar": (), "row": shape[-1:], "column": (*shape[:-1], 1)}
-        other = self.pick("broadcast", others, plain=0.3)
+        other = self.pick("broadcast", others, plain=0.3) if shape else shape
         self.broadcasts = other != shape
         return other
 
