@@ -147,7 +147,8 @@ def _attention(draw: Draw, back_end: str, is_masked: bool) -> Call:
         reference=attended(["q", "k", "v"], wide_mask, "MATH"),
         setup=lines(setup, _determinism(draw)),
     )
-    work = batch * heads * groups * queries * keys * (width + value_width + 50)
+    # The reference copies shared keys out, which costs as much as some tens of queries.
+    work = batch * heads * groups * (queries + 30) * keys * (width + value_width + 50)
     return affordable(draw, call, work)
 
 

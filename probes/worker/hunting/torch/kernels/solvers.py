@@ -5,6 +5,7 @@ Factors are seldom unique, so what is compared is their product.
 
 from __future__ import annotations
 
+import math
 import re
 
 from ... import dtypes, layouts
@@ -55,7 +56,7 @@ def _finished(draw: Draw, *statements: str, differentiable: bool = True) -> Call
     call = draw.call(code, differentiable, precision="float16" if is_loose else "")
     a = call.inputs[0]
     # Some solvers loop over the batch, at a cost for each matrix however small it is.
-    work = call.elements * 10 * min(a.shape[-2:]) + 2000 * a.elements / (a.shape[-2] * a.shape[-1])
+    work = call.elements * (4 * min(a.shape[-2:]) + 500) + 4000 * math.prod(a.shape[:-2])
     return affordable(draw, call, work)
 
 
