@@ -22,6 +22,11 @@ RUNNER = """
 import contextlib, io, json, re, runpy, sys
 ways, endings = runpy.run_path(sys.argv[1])["WAYS"], {}
 ways["matmul/odd-float16"] = None, lambda call, x: {k: v * 1.001 for k, v in call(x).items()}
+def overwrite_at_last(call, x, steps=[1, 0]):
+    y = call(x)
+    x["x"].view(-1)[3] += steps.pop()
+    return y
+ways["pool/average-2d-float32"] = None, overwrite_at_last
 for probe, path in json.loads(sys.argv[2]).items():
     before, check = re.split(r"(?=^for name, tensor in \\[)", open(path).read(), flags=re.M)
     names = {"__file__": path}
@@ -51,11 +56,12 @@ def endings(python, framework, version, probes, folder, how="healthy"):
 def test_scripts_fail_when_sabotaged_and_only_then(venv_of, tmp_path):
     # These two lie in the worker: an output that it drops, and a probe's place in its process.
     wrong = {probe for probe, (status, _) in sabotage.WAYS.items() if status == "wrong"}
-    probes = sorted(wrong - {"softmax/rows-float32", "scan/long-float32"} | {"matmul/odd-float16"})
+    probes = sorted(wrong - {"softmax/rows-float32", "scan/long-float32"})
+    probes += ["matmul/odd-float16", "pool/average-2d-float32"]
     stack = venv_of(TORCH), "torch", "2.9.1", probes, tmp_path
     assert endings(*stack) == dict.fromkeys(probes, "")
     said = endings(*stack, "sabotaged")
-    assert said.pop("fft/irfft-256-float32") == "x changed"
+    assert said.pop("pool/average-2d-float32") == "x changed"
     assert said["matmul/odd-float16"] == "WRONG: the errors lean to one side"
     assert [probe for probe, ending in said.items() if not ending.startswith("WRONG")] == []
 

@@ -315,7 +315,8 @@ class Specialiser:
             case ast.Slice(start, stop, step):
                 return slice(*(end and value(end) for end in (start, stop, step)))
             case ast.UnaryOp(sign, operand):
-                return self._operation(lambda x: ast.UnaryOp(sign, x), value(operand))
+                result = self._operation(lambda x: ast.UnaryOp(sign, x), value(operand))
+                return self._decided(result)
             case ast.BinOp(left, operator, right):
                 sides = value(left), value(right)
                 result = self._operation(lambda x, z: ast.BinOp(x, operator, z), *sides)
