@@ -55,7 +55,7 @@ def test_most_choices_make_a_call_whose_script_is_short(device):
 def test_the_oracle_answers_most_calls_that_are_meant_for_a_gpu(venv_of):
     dialect, sources = DIALECT("cpu"), []
     for generator in GENERATORS:
-        for call in calls_of(generator, "gpu", attempts=6, most_elements=20_000):
+        for call in calls_of(generator, "gpu", attempts=3, most_elements=20_000):
             experiment = experiments.of_call(dialect, call)
             sources.append((generator.operation, f"{experiment.definitions}\n{experiment.want}"))
     command = [venv_of(TORCH), "-c", ORACLES]

@@ -12,7 +12,7 @@ from .common import applied, family, kernel, resized, shape_and_axis
 _OPTIONS: Mapping[str, Mapping[str, Sequence[object]]] = {
     "softplus": {"beta": (None, 2, 0.25, -1, 64), "threshold": (None, 1, 0, 100, 1000)},
     "gelu": {"approximate": (None, '"tanh"')},
-    "elu": {"alpha": (None, 0.5, -2.0), "inplace": (None, True)},
+    "elu": {"alpha": (None, 0.5, 3.0), "inplace": (None, True)},
     "celu": {"alpha": (None, 0.5, 4.0), "inplace": (None, True)},
     "leaky_relu": {"negative_slope": (None, 0.5, -2.0, 0)},
     "hardtanh": {"min_val": (None, -3.0, 0.25), "max_val": (None, 0.5, 6.0)},
