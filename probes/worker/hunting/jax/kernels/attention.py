@@ -34,7 +34,8 @@ def _attention(implementation: str, draw: Draw) -> Call:
     queries = draw.size("queries", 257, step=step, stretches=not window)
     queries = 1 if step == 1 and draw.flag("one query", 0.7) else queries
     keys = queries if window else draw.size("keys", 257, step=step)
-    of_queries, of_keys = draw.pick("scores", _SCORES, 0.4)
+    # By that name it stays plain in a huge call, whose zeros would at last outweigh any score.
+    of_queries, of_keys = draw.pick("scores.values", _SCORES, 0.4)
     draw.array("q", (batch, queries, query_heads, width), dtype, of_queries)
     draw.array("k", (batch, keys, heads, width), dtype, of_keys)
     draw.array("v", (batch, keys, heads, width), dtype, "normal")

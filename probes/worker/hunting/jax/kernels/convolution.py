@@ -102,7 +102,7 @@ def _integral(draw: Draw) -> Call:
     sparse = f" * (uniform < {_MOST_TAPS / geometry.taps:.2g})" * (geometry.taps > _MOST_TAPS)
     draw.array("x", geometry.image, dtype, f"integers({2 * low}, 3)")
     draw.array("w", geometry.filter, dtype, f"integers({low}, 2){sparse}")
-    code = f"lax.conv_general_dilated(x, w, {geometry.arguments}"
+    code = f"lax.conv_general_dilated(x, w, {geometry.arguments}{matmul_precision(draw, dtype)[0]}"
     wide = f'{code}, preferred_element_type="int32")'
     outputs = {
         "own": wide if dtype == "uint8" else f"{code})",
@@ -113,7 +113,7 @@ def _integral(draw: Draw) -> Call:
         "relu": f'jnp.maximum({wide}.astype("float32") * 2 + b, 0)',
         "requantised": f'jnp.clip({wide}.astype("float32") * 2 + b, -128, 127).astype("int8")',
     }
-    code = draw.pick("output", outputs, 0.2)
+    code = draw.pick("output", outputs, 0.35)
     if "+ b" in code:
         draw.array("b", geometry.bias, "int32", "integers(-9, 10)")
     return jitted(draw, code, untuned=0.1)
@@ -129,7 +129,10 @@ def _transposed(draw: Draw) -> Call:
     draw.array("x", (draw.size("batch", 9), *sides, channels), dtype, "normal")
     draw.array("w", (*window, *ends), dtype, "normal / 4")
     strides = _each_axis(draw, "stride", rank, (1, 2, 3)[: 3 if rank < 3 else 2], 0)
-    padding, (argument, precision) = draw.pick("padding", ("VALID", "SAME")), matmul_precision(draw, dtype)
+    padding, (argument, precision) = (
+        draw.pick("padding", ("VALID", "SAME")),
+        matmul_precision(draw, dtype),
+    )
     code = f'lax.conv_transpose(x, w, {strides}, "{padding}", transpose_kernel={flips}{argument})'
     return jitted(draw, code, untuned=0.2, precision=precision)
 
@@ -168,7 +171,7 @@ def _pooling(draw: Draw) -> Call:
 
 GENERATORS = [
     Generator("lax.conv_general_dilated", _floating, "kernel", 6),
-    Generator("lax.conv_general_dilated", _integral, "kernel", 5),
+    Generator("lax.conv_general_dilated", _integral, "kernel", 6),
     Generator("lax.conv_transpose", _transposed, "kernel", 1),
     Generator("lax.reduce_window", _pooling, "kernel", 3),
 ]

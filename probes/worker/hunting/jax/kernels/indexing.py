@@ -31,7 +31,11 @@ def _indices(draw: Draw, shape: tuple[int, ...], length: int, may_stray: bool) -
 
 def _gather(draw: Draw) -> Call:
     dtype, mode = draw.dtype(EVERY), draw.pick("mode", ("fill", "clip", "promise_in_bounds"))
-    length, width, count = draw.size("length", 257), draw.size("width", 257), draw.size("count", 257)
+    length, width, count = (
+        draw.size("length", 257),
+        draw.size("width", 257),
+        draw.size("count", 257),
+    )
     option = f'mode="{mode}"' + ", fill_value=1" * (mode == "fill")
     window = min(length, 3)
     numbers = "lax.GatherDimensionNumbers((1, 2), (), (0,))"
@@ -116,7 +120,9 @@ def _dynamic(updates: bool, draw: Draw) -> Call:
         parts = {"whole": length, "one": 1, "few": min(length, 8), "most": max(length - 3, 1)}
         sizes.append(draw.pick(f"part{axis}", parts))
         places = {"first": "0", "second": "1", "last": f"{length - sizes[-1]}"}
-        places.update({"past-end": f"{length + 2}", "negative": "-2", "far-below": f"{-3 * length}"})
+        places.update(
+            {"past-end": f"{length + 2}", "negative": "-2", "far-below": f"{-3 * length}"}
+        )
         starts.append(draw.pick(f"start{axis}", places))
     draw.array("x", shape, dtype, _values(dtype))
     # The starts are written out, so that they follow a stretched size. The zero makes them traced.

@@ -32,7 +32,9 @@ def _product(draw: Draw, step: int = 1) -> _Product:
     rows = "mo"[: draw.pick("row axes", (1, 0, 2), 0.6)]
     columns = "np"[: draw.pick("column axes", (1, 0, 2), 0.6)]
     sizes = {
-        axis: draw.size(axis, 129 if batch else 513, step=step) if axis in "mnk" else draw.size(axis, 5)
+        axis: draw.size(axis, 129 if batch else 513, step=step)
+        if axis in "mnk"
+        else draw.size(axis, 5)
         for axis in batch + summed + rows + columns
     }
 

@@ -49,7 +49,8 @@ ARITHMETIC: dict[str, Step] = {
     " + {offset:0|5|-9}).astype(x.dtype)",
     "clamp": _with_operand("jnp.{bound:maximum|minimum}(x, $)"),
     "compare": _with_operand("jnp.where(x {compared:<|>=|==|>|<=} $, {y}, x)"),
-    "narrow": "x.astype({through:'int8'|'uint8'|'int16'|'uint16'|'int32'|'uint32'}).astype(x.dtype)",
+    "narrow": "x.astype({through:'int8'|'uint8'|'int16'|'uint16'|'int32'|'uint32'})"
+    ".astype(x.dtype)",
     "count": "x + lax.{counted:population_count|clz}(x)",
     "power": "x ** {power:2|3}",
 }

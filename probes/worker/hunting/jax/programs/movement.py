@@ -90,7 +90,9 @@ def _broadcast(chain: Chain) -> str:
         return ""
     chain.shape[axis] *= times
     tiles = [times if each == axis else 1 for each in range(len(chain.shape))]
-    return chain.pick("by", {"repeat": f"jnp.repeat(x, {times}, {axis})", "tile": f"jnp.tile(x, {tiles})"})
+    return chain.pick(
+        "by", {"repeat": f"jnp.repeat(x, {times}, {axis})", "tile": f"jnp.tile(x, {tiles})"}
+    )
 
 
 def _positions(chain: Chain) -> str:

@@ -72,11 +72,11 @@ ROWS = [
         },
     ),
     *Family(NUMBERS, "normal", ranks=(2, 3, 4)).of(
-        "numpy",
-        {"matmul": "{x}, {z}[..., :{columns}, :].mT", "matvec": "{x}, {z}[..., 0, :]"},
+        "numpy", {"matmul": "{x}, {z}[..., :{columns}, :].mT", "matvec": "{x}, {z}[..., 0, :]"}
     ),
     *Family(INEXACT, "normal", ranks=(1,)).of(
-        "numpy", {"convolve correlate": "{x}, {short}, " + _MODES, "polymul polyadd": "{x}, {short}"}
+        "numpy",
+        {"convolve correlate": "{x}, {short}, " + _MODES, "polymul polyadd": "{x}, {short}"},
     ),
     *Family(FULL_OR_COMPLEX, "uniform * 2 - 1", ranks=(1,)).of(
         "numpy",
@@ -185,8 +185,7 @@ ROWS = [
             "lu": "{square}",
             "tridiagonal_solve": "({dominant}[..., 0] / 8).at[..., 0].set(0), a[..., 0] + 3, "
             "(a[..., -1] / 8).at[..., -1].set(0), {right}",
-            "householder_product": "q = $(*(lambda h, t: (h.mT, t))(*jnp.linalg.qr({square}, 'raw')))"
-            "\nreturn abs(q)",
+            "householder_product": "h, t = jnp.linalg.qr({square}, 'raw')\nreturn abs($(h.mT, t))",
         },
         _Matrices,
     ),

@@ -121,10 +121,7 @@ ROWS = [
     # In half precision their sums round onto a kink, or cancel.
     *_each(FULL).of("nn", {"hard_sigmoid hard_silu sparse_sigmoid squareplus": "{x}"}),
     *_each(FULL).of("scipy.special", {"erf erfc expit ndtr log_ndtr i0e i1e": "{x}"}),
-    *_each(FULL, _CHANCE).of(
-        "scipy.special",
-        {"logit ndtri erfinv entr": "{x}"},
-    ),
+    *_each(FULL, _CHANCE).of("scipy.special", {"logit ndtri erfinv entr": "{x}"}),
     *_each(FULL, _MODERATE).of(
         "scipy.special",
         {
@@ -136,7 +133,14 @@ ROWS = [
     ),
     # Their gradients take seconds to compile.
     *_each(FULL, _MODERATE, differentiable=False).of(
-        "scipy.special", {"zeta": "{x} + 1, {z}", "gammasgn": "{x} - 3", "spence": "{x}", "gammainc gammaincc": "{x}, {z}", "betainc": "{x}, {z}, {limit:0.5|0.125|0.875}"}
+        "scipy.special",
+        {
+            "zeta": "{x} + 1, {z}",
+            "gammasgn": "{x} - 3",
+            "spence": "{x}",
+            "gammainc gammaincc": "{x}, {z}",
+            "betainc": "{x}, {z}, {limit:0.5|0.125|0.875}",
+        },
     ),
     *_each(FULL, _MODERATE).of(
         "scipy.stats",

@@ -76,10 +76,7 @@ ROWS = [
     ),
     *Family(FLOATS, _HOLES).of(
         "numpy",
-        {
-            "nansum nanmean nanmax nanmin": _ALONG,
-            "nanargmax nanargmin nancumsum": "{x}, {axis}",
-        },
+        {"nansum nanmean nanmax nanmin": _ALONG, "nanargmax nanargmin nancumsum": "{x}, {axis}"},
     ),
     *Family(FULL, _HOLES).of(
         "numpy",
