@@ -52,6 +52,7 @@ class Call:
     oracle: str = "float64"
     precision: str = ""  # A dtype inside the call that is coarser than its inputs and outputs.
     elementwise: bool = False  # Each output is then held to its own size, and NaN must stay NaN.
+    is_laborious: bool = False  # Its reference would take too long, though its inputs are small.
 
     @property
     def elements(self) -> int:

@@ -9,8 +9,10 @@ import math
 import re
 import resource
 import signal
+import sys
 import warnings
 from pathlib import Path
+from types import ModuleType
 from typing import Any, Iterator, Sequence
 
 import numpy as np
@@ -78,7 +80,9 @@ class _Bench:
 
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self.names: dict[str, Any] = {"__name__": "__main__"}
+        # Compilers look a function's globals up through its module.
+        module = sys.modules["call"] = ModuleType("call")
+        self.names = vars(module)
         _runtime.reset()
         exec(compiled(experiment.definitions, "<call>"), self.names)
         inexact = [each for each in experiment.call.inputs if dtypes.is_inexact(each.dtype)]

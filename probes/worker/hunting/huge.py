@@ -14,7 +14,7 @@ from . import dtypes, experiments, layouts
 from .calls import Call
 from .cases import Case, Tried
 from .dialect import Dialect
-from .draws import Setting
+from .draws import Setting, Unfit
 from .experiments import Experiment, Tail
 from .results import Rehearsal, Result
 
@@ -104,7 +104,10 @@ def prepare(
         length = min(reached, default=math.inf) if of_elements else 2**fitting
         draw.require(length < math.inf)
         periods = max(0, int(length * 1.002) // _PERIOD) + 2  # The last tiles lie wholly past it.
-        large = longer(periods)
+        try:
+            large = longer(periods)
+        except Unfit:  # The generator finds it too much work.
+            continue
         if _bytes(large, rehearsals, periods) <= memory:
             draw.chosen[name] = start + periods * _PERIOD
             taken = Case(case.generator, {**draw.taken, name: label(fitting, of_elements)})

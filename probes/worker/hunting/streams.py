@@ -39,11 +39,12 @@ class Turn(NamedTuple):
             call, draw = case.drawn(self.setting)
             others = [(size.value, name) for name, size in draw.sizes.items() if name != keep]
             others = [(value, name) for value, name in others if value > draw.sizes[name].least]
-            if call.elements <= (most if others else max(most, at_worst)):
+            is_small = call.elements <= (most if others else max(most, at_worst))
+            if is_small and not call.is_laborious:
                 return case
             draw.require(others)
             value, name = max(others)
-            case = case.but({name: value // (2 if call.elements < 4 * most else 8)})
+            case = case.but({name: value // (2 if call.elements < 4 * most else 6)})
         raise Unfit
 
 
@@ -116,11 +117,13 @@ class Stream:
         """`calls` is how many a turn has, where the plan repeats."""
         self.name, self.plan, self._setting = name, PLANS[name], setting
         self._rng = random.Random(f"{seed} {name}")
-        mine = [each for each in generators if each.kind in self.plan.kinds]
-        # Every generator has its first turn before any has its second.
-        heaviest = max((each.weight for each in mine), default=0)
-        rounds = [[each for each in mine if each.weight > lap] for lap in range(heaviest)]
-        self._order = [each for lap in rounds for each in self._rng.sample(lap, len(lap))]
+        # A generator's turns are spread evenly over a round.
+        places = [
+            ((lap + self._rng.random()) / each.weight, each)
+            for each in generators
+            for lap in range(each.weight * (each.kind in self.plan.kinds))
+        ]
+        self._order = [each for _, each in sorted(places, key=lambda place: place[0])]
         self._pairs: defaultdict[Generator, Pairs] = defaultdict(Pairs)
         self._calls, self._lock = calls if self.plan.repeats else 1, threading.Lock()
         self.turns, self.seconds = 0, 0.0

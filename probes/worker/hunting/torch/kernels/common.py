@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from dataclasses import replace
 from typing import Callable, Iterable, Sequence
 
 from ...calls import Call, Generator
@@ -17,14 +18,6 @@ WHOLE = "integers(-3, 4)"
 FEW_TERMS = 64
 _ORDINARY_WORK = 6e8  # What a reference on the CPU may cost.
 _HUGE_WORK = {"gpu": 1e13, "cpu": 2e10}
-
-
-class _Laborious(Call):
-    """It counts as too large for an ordinary call, so that its sizes are made to give way."""
-
-    @property
-    def elements(self) -> int:
-        return max(super().elements, 10**7)
 
 
 def applied(function: str, *arguments: object, **keywords: object) -> str:
@@ -49,7 +42,7 @@ def word(draw: Draw, name: str, options: Sequence[str]) -> str:
 def affordable(draw: Draw, call: Call, work: float) -> Call:
     """`work` counts multiplications. An output's element is worth about fifty."""
     draw.require(work <= _HUGE_WORK["gpu" if draw.on_gpu else "cpu"])
-    return call if work <= _ORDINARY_WORK else _Laborious(**vars(call))
+    return replace(call, is_laborious=work > _ORDINARY_WORK)
 
 
 def sides(draw: Draw, rank: int, stretches: bool = True) -> list[int]:
