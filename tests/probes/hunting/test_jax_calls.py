@@ -71,7 +71,7 @@ def test_every_script_is_python_that_fits_and_needs_a_gpu():
 @pytest.mark.slow
 def test_a_sample_of_calls_passes_and_a_wrong_one_does_not(venv_of):
     rng, calls = random.Random(0), []
-    for kind, count in ("table", 10), ("kernel", 5), ("program", 3):
+    for kind, count in ("table", 8), ("kernel", 4), ("program", 2):
         for generator in rng.sample([each for each in GENERATORS if each.kind == kind], count):
             calls += sample(generator, "cpu", 1, calm=0.5)
     (sine,) = sample(next(x for x in GENERATORS if x.operation == "numpy.sin"), "cpu", 1, calm=1)

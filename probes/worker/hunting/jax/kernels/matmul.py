@@ -51,7 +51,7 @@ def _product(draw: Draw, step: int = 1) -> _Product:
     numbers = tuple(
         tuple(tuple(map(side.index, axes)) for side in (left, right)) for axes in (summed, batch)
     )
-    return _Product(*(tuple(sizes[axis] for axis in side) for side in (left, right)), str(numbers))
+    return _Product(tuple(sizes[x] for x in left), tuple(sizes[x] for x in right), str(numbers))
 
 
 def _floating(draw: Draw) -> Call:

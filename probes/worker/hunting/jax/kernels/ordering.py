@@ -61,7 +61,10 @@ def _cumulative(name: str, draw: Draw) -> Call:
     operands = "jnp.add, x" if name == "associative_scan" else "x"
     code = f"lax.{name}({operands}, axis={axis}, reverse={draw.flag('reverse')})"
     # The others' gradients unroll a scan, which takes seconds to compile.
-    return jitted(draw, code, name == "cumsum" or shape[axis] < 10)
+    is_cheap = name == "cumsum" or shape[axis] < 10
+    return jitted(
+        draw, code, is_cheap, reference=code.replace("associative_scan(jnp.add, ", "cumsum(")
+    )
 
 
 GENERATORS = [
