@@ -116,6 +116,7 @@ def _entry(op: Any, device: str) -> dict[str, Any] | None:
 
 
 def survey(wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-    names = matching({op.name for op in _database()}, wanted)
-    ops = [op for op in _database() if op.name in names]
+    database = _database()
+    names = matching({op.name for op in database}, wanted)
+    ops = [op for op in database if op.name in names]
     return list(filter(None, (_entry(op, device) for op in ops[share::shares])))
