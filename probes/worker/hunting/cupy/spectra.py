@@ -87,6 +87,11 @@ GENERATORS = [
         {
             "hilbert": "$f($x, {N=None|32|33}, axis=$axis)",
             "resample": "$f($x, {num: 8|13|64}, axis=$axis)",
+        }
+    ),
+    # SciPy takes minutes over the segments of a long signal.
+    *_WIDE._replace(ranks=(1, 2), least=17, stretches=False, module="scipy.signal").tables(
+        {
             "periodogram": f"$f($x, {_DENSITY})",
             "welch spectrogram": f"$f($x, {_SEGMENTS}, {_DENSITY})",
             "csd": f"$f($x, $z, {_SEGMENTS}, {_DENSITY})",
