@@ -36,6 +36,7 @@ _TOO_SLOW = 2  # After so many calls that ran out of time, a stream leaves an op
 class Hunt:
     def __init__(self, job: dict[str, Any], streams: Sequence[Stream], events: Events) -> None:
         self._streams, self._events = streams, events
+        self._warm_up = dialect_of(job["framework"], job["device"]).compiler_warm_up
         # Another hunt's turns, if this one is to make the same calls.
         self._turns: dict[str, int] | None = job["turns"]
         self._began = time.monotonic()
@@ -49,13 +50,18 @@ class Hunt:
     def _last_turn(self, stream: Stream) -> float:
         return math.inf if self._turns is None else self._turns.get(stream.name, 0)
 
+    def _served(self, stream: Stream) -> float:
+        """A compiler's first use is charged beforehand, or it could take all of a short hunt."""
+        charge = self._warm_up if stream.name == "programs" and not stream.turns else 0
+        return (stream.seconds + charge) / stream.plan.share
+
     def run(self, lane: Lane, streams: Sequence[Stream]) -> None:
         lane.deadline = self._deadline + _OVERTIME
         while time.monotonic() < self._deadline:
             with self._lock:
                 if not (left := [each for each in streams if each.turns < self._last_turn(each)]):
                     break
-                stream = min(left, key=lambda each: each.seconds / each.plan.share)
+                stream = min(left, key=self._served)
                 stream.seconds += (advance := stream.seconds / (stream.turns + 1) + 0.01)
             for case in stream.next_turn(self._last_turn(stream)):
                 self._try(lane, stream, case)

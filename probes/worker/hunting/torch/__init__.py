@@ -41,6 +41,7 @@ class TorchDialect(Dialect):
     host_library = "torch"
     variables = {"TORCHINDUCTOR_COMPILE_THREADS": "1"}  # noqa: RUF012
     surveys = True
+    compiler_warm_up = 10
 
     def generators(self, survey: Sequence[Any]) -> list[Generator]:
         written = [*kernels.GENERATORS, *programs.GENERATORS]
