@@ -17,10 +17,11 @@ _VARIABLES = {
     "XLA_FLAGS": "--xla_gpu_autotune_level=0",
 }
 _WIDE = re.compile(r"(int|float)64|complex128")
+# Without the barrier, XLA would work out much of a backward pass on the host, as a constant.
 _WITH_GRADIENTS = """\
 def with_gradients(f, {inputs}):
     ys, pull = jax.vjp(lambda {marked}: jax.tree_util.tree_leaves(f({inputs})), {marked})
-    dy = lambda y: {upstream}
+    dy = lambda y: lax.optimization_barrier({upstream})
     zero = lambda y: np.zeros(y.shape, jax.dtypes.float0)
     return [*ys, *pull([dy(y) if jnp.issubdtype(y.dtype, np.inexact) else zero(y) for y in ys])]"""
 _UPSTREAM = {
