@@ -26,6 +26,13 @@ class Case(NamedTuple):
         return self.generator.make(draw), draw
 
     @property
+    def is_heavy(self) -> bool:
+        """Whether a size or a stride is so large that it needs gigabytes."""
+        return any(
+            "past" in str(choice) and "2^" in str(choice) for choice in self.choices.values()
+        )
+
+    @property
     def trigger(self) -> str:
         return ", ".join(spelled(*choice) for choice in self.choices.items())
 

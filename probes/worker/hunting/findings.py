@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import re
 import textwrap
 import threading
 import time
@@ -10,6 +11,7 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from . import experiments, layouts
+from .calls import Generator
 from .cases import Case, Tried, spelled
 from .draws import EDGES
 from .experiments import Experiment
@@ -18,7 +20,7 @@ from .results import FAULTS
 from .shrinking import Shrunk, shrink
 
 _SHRINKING_SECONDS = {"table": 30, "kernel": 45, "program": 120}
-_FRUITLESS = 3  # Times its weight: how often an operation is looked into for nothing new.
+_FRUITLESS = 3  # Times its weight: how often a generator's calls are looked into in vain.
 _MOST_FINDINGS = 4  # Times its weight.
 # One fault shows with several options of these, so only that they were not plain counts.
 _ALIKE = ("dtype", "layout", "values", "arguments", "backward")
@@ -27,14 +29,17 @@ _TITLES = {"wrong": "is wrong", "raised": "fails", "crashed": "crashes", "timeou
 
 def _marks(case: Case) -> frozenset[str]:
     """The trigger, without what differs among the calls that meet one fault."""
-    marks = set()
+    marks = {"past 32 bits"} if case.is_heavy else set()
     for name, choice in case.choices.items():
         if choice in layouts.FAR or str(choice).startswith("past "):
-            marks.add("past 32 bits")
-        elif isinstance(choice, int):
+            continue
+        if isinstance(choice, int):
             marks.update([f"long {name}"] * (choice > max(EDGES)))
-        else:
-            marks.add(name if name.rpartition(".")[2] in _ALIKE else f"{name}={choice}")
+        elif name.rpartition(".")[2] in _ALIKE:
+            marks.add(name)
+        else:  # A program's step is the same in any place.
+            is_step = case.generator.kind == "program" and not re.fullmatch(r"True|\d+", choice)
+            marks.add(choice if is_step else f"{name}={choice}")
     return frozenset(marks)
 
 
@@ -74,7 +79,7 @@ class Findings:
     def __init__(self, framework: str) -> None:
         self._framework, self._lock = framework, threading.Lock()
         self._known: defaultdict[str, list[Tried]] = defaultdict(list)
-        self._looks: Counter[str] = Counter()
+        self._looks: Counter[Generator] = Counter()
         self.dismissed: Counter[str] = Counter()  # Calls that failed, by why they are no finding.
 
     def would_crash(self, case: Case) -> bool:
@@ -102,11 +107,11 @@ class Findings:
         generator = first.case.generator
         operation = generator.operation
         with self._lock:
-            found = len(self._known[operation])
-            is_tired = self._looks[operation] - found >= _FRUITLESS * generator.weight
+            found = sum(each.case.generator == generator for each in self._known[operation])
+            is_tired = self._looks[generator] - found >= _FRUITLESS * generator.weight
             is_new = not self._is_known(first)
             is_worth = is_new and not is_tired and found < _MOST_FINDINGS * generator.weight
-            self._looks[operation] += is_worth
+            self._looks[generator] += is_worth
         if not is_worth:
             self._dismiss("not looked into" if is_new else "repeated", first)
             return None
@@ -122,7 +127,7 @@ class Findings:
         source = experiments.script(
             lane.dialect, failing.experiment, failing.result.mismatch, title
         )
-        ending = lane.confirm(source)
+        ending = lane.confirm(failing.case, source)
         if ending.status not in FAULTS:
             self._dismiss("unconfirmed", failing)
             return None

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import signal
+import threading
 import time
 from typing import Callable, NamedTuple, TypeVar
 
@@ -13,7 +14,7 @@ from .cases import Case, Tried
 from .dialect import Dialect
 from .draws import EDGES, Setting, Unfit
 from .experiments import Experiment
-from .results import Result
+from .results import UNCOMPARED, Result
 
 Answer = TypeVar("Answer")
 _HANG = 30.0  # A small call that takes this long has hung.
@@ -46,6 +47,8 @@ class Lane:
         self._sandbox, self._allowance = sandbox, allowance
         self._calls = 0
         self.deadline = float("inf")  # No call runs past it.
+        self.heavy = self  # The lane with the memory for its huge calls, which others may share.
+        self._in_use = threading.Lock()
 
     def started(self) -> Sandbox:
         if not self._sandbox.is_running:
@@ -66,6 +69,14 @@ class Lane:
     def _ask(
         self, function: Callable[[Experiment], Answer], experiment: Experiment, limit: float
     ) -> Answer | Result:
+        with self._in_use:
+            return self._answer(function, experiment, limit)
+
+    def _answer(
+        self, function: Callable[[Experiment], Answer], experiment: Experiment, limit: float
+    ) -> Answer | Result:
+        if time.monotonic() > self.deadline:
+            return Result("slow", "The hunt is over.")
         sandbox, left = self.started(), max(0.1, self.deadline - time.monotonic())
         try:
             answer = sandbox.call(function, experiment, limit=min(limit, left))
@@ -86,6 +97,9 @@ class Lane:
         except Unfit:
             return Tried(case, Result("invalid", "These choices make no call."))
 
+    def _lane_for(self, case: Case) -> Lane:
+        return self.heavy if case.is_heavy else self
+
     def _ordinary(self, case: Case) -> Tried:
         call, draw = case.drawn(self._setting)
         experiment, limit = experiments.of_call(self.dialect, call), _HANG
@@ -93,23 +107,29 @@ class Lane:
             limit = _PROGRAM_LIMIT
         elif any(size.value > max(EDGES) for size in draw.sizes.values()):
             limit = _HUGE_LIMIT
-        result = self._ask(child.attempt, experiment, limit)
+        lane = self._lane_for(case)
+        result = lane._ask(child.attempt, experiment, limit)
         if result.status == "no-reference" and any(x.layout != layouts.DENSE for x in call.inputs):
             experiment = experiments.of_layout(self.dialect, call)
-            result = self._ask(child.attempt, experiment, limit)
+            result = lane._ask(child.attempt, experiment, limit)
         return Tried(Case(case.generator, draw.taken), result, draw, experiment)
 
     def _huge(self, case: Case) -> Tried:
-        memory = self._allowance.gpu or self._allowance.host // 4
+        memory = self.heavy._allowance.gpu or self._allowance.host // 4
         limit = _PROGRAM_LIMIT if case.generator.kind == "program" else _HUGE_LIMIT
         ready = huge.prepare(
             case, self.dialect, self._setting, memory, lambda e: self._ask(child.rehearse, e, limit)
         )
         if not ready.experiment:
             return ready
-        return ready._replace(result=self._ask(child.attempt, ready.experiment, limit))
+        result = self.heavy._ask(child.attempt, ready.experiment, limit)
+        if result.status == "pass" and not ready.experiment.tails:
+            result = Result(UNCOMPARED)
+        return ready._replace(result=result)
 
-    def confirm(self, source: str) -> Ending:
-        """Run a script in a fresh process, which takes this lane's place on the GPU."""
-        self._calls = 0
-        return run_script(self._sandbox, source, _PROGRAM_LIMIT)
+    def confirm(self, case: Case, source: str) -> Ending:
+        """Run its script in a fresh process, which takes a lane's place on the GPU."""
+        lane = self._lane_for(case)
+        with lane._in_use:
+            lane.close()
+            return run_script(lane._sandbox, source, _PROGRAM_LIMIT)

@@ -28,7 +28,7 @@ from .shrinking import is_fault
 from .streams import PLANS, Stream
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_SURVEYORS = 6
+_SURVEYORS, _REHEARSERS = 8, 3
 _OVERTIME = 10.0  # For the calls that are under way at the end, and for shrinking the last one.
 _TOO_SLOW = 2  # After so many calls that ran out of time, a stream leaves an operation alone.
 
@@ -40,7 +40,7 @@ class Hunt:
         # Another hunt's turns, if this one is to make the same calls.
         self._turns: dict[str, int] | None = job["turns"]
         self._began = time.monotonic()
-        self._deadline = self._began + job["seconds"]
+        self.deadline = self._began + job["seconds"]
         self._findings, self._lock = Findings(job["framework"]), threading.Lock()
         self._judged: Counter[str] = Counter()
         self._unjudged: Counter[str] = Counter()
@@ -56,8 +56,7 @@ class Hunt:
         return (stream.seconds + charge) / stream.plan.share
 
     def run(self, lane: Lane, streams: Sequence[Stream]) -> None:
-        lane.deadline = self._deadline + _OVERTIME
-        while time.monotonic() < self._deadline:
+        while time.monotonic() < self.deadline:
             with self._lock:
                 if not (left := [each for each in streams if each.turns < self._last_turn(each)]):
                     break
@@ -72,7 +71,7 @@ class Hunt:
     def _try(self, lane: Lane, stream: Stream, case: Case) -> None:
         operation, began = case.generator.operation, time.monotonic()
         is_slow = self._slow[stream.name, operation] >= _TOO_SLOW * case.generator.weight
-        if began > self._deadline or is_slow or self._findings.would_crash(case):
+        if began > self.deadline or is_slow or self._findings.would_crash(case):
             return
         tried = lane.attempt(case)
         status = tried.result.status
@@ -127,12 +126,12 @@ def _survey(job: dict[str, Any], lanes: Sequence[Lane]) -> list[Any]:
 
 
 def _streams_for(index: int, lanes: int, streams: Sequence[Stream]) -> list[Stream]:
-    """Only the first lane has the memory for heavy calls."""
+    """Heavy calls take turns in one sandbox, so a few lanes are enough to rehearse them."""
     is_all_programs = [each.name for each in streams] == ["programs"]
     return [
         each
         for each in streams
-        if (index == 0 or not each.plan.is_heavy)
+        if (index < _REHEARSERS or not each.plan.is_heavy)
         and (room.compiles(index, lanes) or is_all_programs or each.name != "programs")
     ]
 
@@ -157,7 +156,13 @@ def _hunt(folder: Path, job: dict[str, Any], events: Events) -> None:
     streams = list(filter(None, every))
     with ThreadPoolExecutor(len(lanes)) as pool:
         list(pool.map(Lane.started, lanes if streams else ()))
-    hunt, pool = Hunt(job, streams, events), ThreadPoolExecutor(len(lanes))
+    hunt = Hunt(job, streams, events)
+    for lane in lanes:
+        lane.deadline = hunt.deadline + _OVERTIME
+        lane.heavy = lanes[0] if device == "gpu" else lane
+    if device == "gpu":
+        lanes = lanes[1:] or lanes
+    pool = ThreadPoolExecutor(len(lanes))
     running = {
         pool.submit(hunt.run, lane, _streams_for(index, len(lanes), streams))
         for index, lane in enumerate(lanes)

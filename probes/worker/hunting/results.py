@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from .experiments import Mismatch, Tail
 
+UNCOMPARED = "uncompared"  # A huge call ran to its end, but has no output that the slice shares.
 FAULTS = ("wrong", "raised", "crashed", "timeout")
 
 

@@ -41,9 +41,9 @@ def compiles(index: int, lanes: int) -> bool:
 
 
 def shared_out(cores: int, host: int, gpu: int) -> list[Allowance]:
-    """The first lane has whatever the others leave of the GPU, which is about half or more."""
+    """Of several lanes on a GPU, the first is the heavy one. It has what the others leave."""
     gpu = int(gpu * _USED)
-    for lanes in range(max(1, min(cores, host // _HOST_LANE)), 0, -1):
+    for lanes in range(max(1, min(cores + (gpu > 0 and cores > 1), host // _HOST_LANE)), 0, -1):
         others = [_PROGRAM_LANE if compiles(i, lanes) else _LANE for i in range(1, lanes)]
         left = gpu - sum(others) - lanes * _OVERHEAD
         if not gpu or left >= gpu * 0.45:

@@ -8,7 +8,7 @@ from typing import Callable, NamedTuple
 from . import huge
 from .cases import Case, Tried
 from .draws import EDGES
-from .results import FAULTS
+from .results import FAULTS, UNCOMPARED
 from .streams import LONG, WIDE
 
 CLEARLY_WRONG = 2  # Times the tolerance.
@@ -44,7 +44,7 @@ class _Shrinker:
         key = str(sorted(case.choices.items()))
         if key not in self._seen and time.monotonic() < self._deadline:
             self._seen[key] = tried = self._attempt(case)
-            if tried.result.status == "pass":
+            if tried.result.status in ("pass", UNCOMPARED):
                 self.working.append(tried)
         return self._seen.get(key)
 

@@ -99,14 +99,14 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "tables": Plan(("table",), 0.16, _small),
+    "tables": Plan(("table",), 0.14, _small),
     "kernels": Plan(("kernel",), 0.24, _small),
-    "long tables": Plan(("table",), 0.08, _long),
+    "long tables": Plan(("table",), 0.07, _long),
     "long kernels": Plan(("kernel",), 0.12, _long),
-    "programs": Plan(("program",), 0.28, _small, repeats=False),
-    "huge kernels": Plan(("kernel",), 0.06, _huge, repeats=False, is_heavy=True),
-    "huge tables": Plan(("table",), 0.045, _huge, repeats=False, is_heavy=True),
-    "far strides": Plan(("table", "kernel"), 0.015, _far, repeats=False, is_heavy=True),
+    "programs": Plan(("program",), 0.26, _small, repeats=False),
+    "huge kernels": Plan(("kernel",), 0.1, _huge, repeats=False, is_heavy=True),
+    "huge tables": Plan(("table",), 0.05, _huge, repeats=False, is_heavy=True),
+    "far strides": Plan(("table", "kernel"), 0.02, _far, repeats=False, is_heavy=True),
 }
 
 
