@@ -1,4 +1,4 @@
-"""Counts the calls that a hunt judges each second, stream by stream."""
+"""Counts the calls that a hunt judges each second, plan by plan."""
 
 import argparse
 import sys
@@ -18,12 +18,12 @@ def main(options: list[str], results: Path) -> None:
     for record in hunts.read_all(results, sys.exit):
         tally = record.tally
         rows = [
-            [name, each.calls, each.calls / tally.seconds] for name, each in tally.streams.items()
+            [name, each.calls, each.calls / tally.seconds] for name, each in tally.plans.items()
         ]
-        small = sum(each.calls for name, each in tally.streams.items() if name in SMALL)
+        small = sum(each.calls for name, each in tally.plans.items() if name in SMALL)
         rows.append(["small calls, in all", small, small / tally.seconds])
         print(f"{record.cell} on {record.host.gpu or 'the CPU'}, for {tally.seconds:.0f} s")
-        print(tabulate(rows, ["stream", "calls", "each second"], floatfmt=".1f"))
+        print(tabulate(rows, ["plan", "calls", "each second"], floatfmt=".1f"))
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ class Dialect(ABC):
     variables: Mapping[str, str] = {}  # For the environment of every sandbox.
     surveys = False  # Whether some generators come from looking at the installed framework.
     compiler_warm_up = 0  # Seconds that a process's first program takes, on top of its own.
-    calls_per_turn = 8  # Of one generator in one sandbox, which then has its kernels loaded.
+    calls_per_turn = 16  # Of one generator in one sandbox, which then has its kernels loaded.
 
     def __init__(self, device: str) -> None:
         self.on_gpu = device == "gpu"

@@ -18,7 +18,8 @@ class Precision(NamedTuple):
     largest: float
 
 
-_SINGLE, _DOUBLE = Precision(3e-4, 2**-23, 3e38), Precision(1e-6, 2**-52, 1e308)
+# Kernels work out positions and constants in single precision, whatever their dtype.
+_SINGLE, _DOUBLE = Precision(3e-4, 2**-23, 3e38), Precision(3e-4, 2**-52, 1e308)
 _HALF = Precision(2e-2, 2**-10, 65000)
 PRECISIONS = {
     "float64": _DOUBLE,

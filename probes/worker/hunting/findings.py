@@ -94,15 +94,11 @@ class Findings:
             for known in self._known[tried.case.generator.operation]
         )
 
-    def _dismiss(self, why: str, tried: Tried) -> None:
+    def _dismiss(self, why: str) -> None:
         with self._lock:
             self.dismissed[why] += 1
-        if why != "repeated":  # For the log.
-            print(
-                f"{why}: {tried.case.generator.operation}: {tried.case.trigger}: {tried.result[:2]}"
-            )
 
-    def look_into(self, lane: Lane, first: Tried, deadline: float) -> dict[str, Any] | None:
+    def look_into(self, lane: Lane, first: Tried) -> dict[str, Any] | None:
         """A new finding, if that is what the failure turns out to be."""
         generator = first.case.generator
         operation = generator.operation
@@ -113,13 +109,13 @@ class Findings:
             is_worth = is_new and not is_tired and found < _MOST_FINDINGS * generator.weight
             self._looks[generator] += is_worth
         if not is_worth:
-            self._dismiss("not looked into" if is_new else "repeated", first)
+            self._dismiss("not looked into" if is_new else "repeated")
             return None
-        until = min(deadline, time.monotonic() + _SHRINKING_SECONDS[generator.kind])
+        until = min(lane.deadline, time.monotonic() + _SHRINKING_SECONDS[generator.kind])
         shrunk = shrink(lane.attempt, first, 0 if first.result.status == "timeout" else until)
         failing = shrunk.failing
         if shrunk.is_drift or self._is_known(failing):
-            self._dismiss("rounding" if shrunk.is_drift else "repeated", failing)
+            self._dismiss("rounding" if shrunk.is_drift else "repeated")
             return None
         assert failing.experiment
         trigger = failing.case.trigger or "any call"
@@ -129,7 +125,7 @@ class Findings:
         )
         ending = lane.confirm(failing.case, source)
         if ending.status not in FAULTS:
-            self._dismiss("unconfirmed", failing)
+            self._dismiss("unconfirmed")
             return None
         with self._lock:
             if is_repeat := self._is_known(failing):  # Another lane has just found it.

@@ -12,7 +12,7 @@ from .experiments import Mismatch
 
 _LEEWAY = 4  # Times what a rounding of the inputs, or a second opinion, does to the answer.
 _MOSTLY = 0.6  # With fewer of the differences unexplained, the rest are taken to be like them.
-_VANISHED = 1e-9
+_VANISHED, _VAST = 1e-9, 1e18
 
 
 class Output(NamedTuple):
@@ -97,15 +97,17 @@ def judge(call: Call, got: Output, want: Any, scale: float, doubts: Doubts | Non
         if any(other.shape != want.shape for other in others):
             return Judgement(0)
         return Judgement(np.inf, bounds, f"The shape is {got.values.shape}, not {want.shape}.")
+    is_wide = want.dtype == np.float64  # Integer inputs may leave the reference in float32.
     values, want = (each.astype(bounds.dtype, copy=False) for each in (got.values, want))
     shares = _differences(values, want, bounds)
     if (share := float(shares.max(initial=0))) <= 1:
         return Judgement(share)
-    if not call.elementwise and any("nan" in each.values for each in call.inputs):
-        shares = np.where(np.isfinite(values), shares, 0)  # A kernel may multiply one by zero.
+    if not call.elementwise and (scale > _VAST or any("nan" in x.values for x in call.inputs)):
+        # A kernel may by right square a vast value, or multiply an infinite one by zero.
+        shares = np.where(np.isfinite(values), shares, 0)
     if bounds.largest:
         is_compared = np.abs(want) < bounds.largest
-        keeps_nan = call.elementwise and not call.backward and bounds.dtype == "float64"
+        keeps_nan = call.elementwise and not call.backward and is_wide
         if keeps_nan and not is_alone and (is_compared | ~np.isfinite(want)).all():
             bounds = bounds._replace(largest=None)
         elif call.elementwise or not call.backward or is_compared.all():

@@ -14,12 +14,12 @@ from .cases import Case, Tried
 from .dialect import Dialect
 from .draws import EDGES, Setting, Unfit
 from .experiments import Experiment
-from .results import UNCOMPARED, Result
+from .results import UNCOMPARED, Rehearsal, Result
 
 Answer = TypeVar("Answer")
 _HANG = 30.0  # A small call that takes this long has hung.
 # A compiler or a huge call may be slow by right. These only keep them from holding up the hunt.
-_PROGRAM_LIMIT, _HUGE_LIMIT = 120.0, 10.0
+_PROGRAM_LIMIT, _LONG_LIMIT, _HUGE_LIMIT = 120.0, 10.0, 5.0
 _CALLS_PER_PROCESS = 20_000  # Frameworks keep what they compile, without bound.
 
 
@@ -106,7 +106,7 @@ class Lane:
         if case.generator.kind == "program":
             limit = _PROGRAM_LIMIT
         elif any(size.value > max(EDGES) for size in draw.sizes.values()):
-            limit = _HUGE_LIMIT
+            limit = _LONG_LIMIT
         lane = self._lane_for(case)
         result = lane._ask(child.attempt, experiment, limit)
         if result.status == "no-reference" and any(x.layout != layouts.DENSE for x in call.inputs):
@@ -117,9 +117,11 @@ class Lane:
     def _huge(self, case: Case) -> Tried:
         memory = self.heavy._allowance.gpu or self._allowance.host // 4
         limit = _PROGRAM_LIMIT if case.generator.kind == "program" else _HUGE_LIMIT
-        ready = huge.prepare(
-            case, self.dialect, self._setting, memory, lambda e: self._ask(child.rehearse, e, limit)
-        )
+
+        def rehearse(experiment: Experiment) -> Rehearsal | Result:
+            return self._ask(child.rehearse, experiment, max(limit, _LONG_LIMIT))
+
+        ready = huge.prepare(case, self.dialect, self._setting, memory, rehearse)
         if not ready.experiment:
             return ready
         result = self.heavy._ask(child.attempt, ready.experiment, limit)

@@ -7,6 +7,7 @@ import os
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from .. import driver
 from ..sandbox import START_LIMIT, Died, Sandbox
@@ -15,6 +16,7 @@ from .lanes import Allowance, Broken
 _GIB = 2**30
 _OVERHEAD = _GIB * 3 // 4  # Of the GPU: a process's context and libraries, which no limit covers.
 _LANE, _PROGRAM_LANE = _GIB * 3 // 4, 3 * _GIB  # Of the GPU, for arrays.
+_HEAVY_LANE = 40 * _GIB  # Enough for most calls of 2^32 elements.
 _HOST_LANE, _MOST_HOST = 2 * _GIB, 8 * _GIB
 _USED = 0.92  # The rest is for the fresh processes that confirm findings.
 
@@ -40,19 +42,28 @@ def compiles(index: int, lanes: int) -> bool:
     return index >= lanes - math.ceil(lanes / 3)
 
 
-def shared_out(cores: int, host: int, gpu: int) -> list[Allowance]:
-    """Of several lanes on a GPU, the first is the heavy one. It has what the others leave."""
-    gpu = int(gpu * _USED)
-    for lanes in range(max(1, min(cores + (gpu > 0 and cores > 1), host // _HOST_LANE)), 0, -1):
-        others = [_PROGRAM_LANE if compiles(i, lanes) else _LANE for i in range(1, lanes)]
-        left = gpu - sum(others) - lanes * _OVERHEAD
-        if not gpu or left >= gpu * 0.45:
-            break
-    own = max(2 * _HOST_LANE, min(_MOST_HOST, host // lanes))  # Few use theirs at once.
-    return [Allowance(gpu and max(each, 1), own) for each in (max(left, gpu // 3), *others)]
+class Room(NamedTuple):
+    lanes: list[Allowance]
+    # Lanes that only run the others' huge calls. With none, each lane runs its own.
+    heavy: list[Allowance]
 
 
-def allowances(sandbox: Sandbox, device: str, is_exclusive: bool) -> list[Allowance]:
+def shared_out(cores: int, host: int, gpu: int) -> Room:
+    """About half of the GPU, or more, is left for the huge calls."""
+    gpu, most = int(gpu * _USED), max(1, min(cores, host // _HOST_LANE))
+    own = max(2 * _HOST_LANE, min(_MOST_HOST, host // most))  # Few use theirs at once.
+    if not gpu:
+        return Room([Allowance(0, own)] * most, [])
+    for lanes in range(most, 1, -1):
+        shares = [_PROGRAM_LANE if compiles(index, lanes) else _LANE for index in range(lanes)]
+        if (left := gpu - sum(shares) - lanes * _OVERHEAD) >= gpu * 0.45:
+            heavy = max(1, min(left // _HEAVY_LANE, lanes // 4))
+            large = Allowance(left // heavy - _OVERHEAD, own)
+            return Room([Allowance(share, own) for share in shares], [large] * heavy)
+    return Room([Allowance(max(gpu - _OVERHEAD, gpu // 2), own)], [])
+
+
+def measured(sandbox: Sandbox, device: str, is_exclusive: bool) -> Room:
     """A GPU in exclusive mode takes one process at a time."""
     try:
         free = sandbox.call(driver.free_memory, limit=START_LIMIT) if device == "gpu" else 0

@@ -1,12 +1,11 @@
-"""The sequences of cases. The seed fixes each; the clock decides only how far each is followed."""
+"""The sequences of cases. The seed fixes each; the schedule decides how far each is followed."""
 
 from __future__ import annotations
 
 import contextlib
 import random
 import threading
-from collections import defaultdict
-from typing import Callable, Iterator, NamedTuple, Sequence
+from typing import Callable, Iterator, NamedTuple
 
 from . import huge, layouts
 from .calls import Generator
@@ -26,10 +25,8 @@ class Turn(NamedTuple):
     setting: Setting
     explorer: Explorer
 
-    def explored(self, calm: float = 0, **fixed: str) -> tuple[Case, Draw]:
-        draw = Case(self.generator, dict(fixed)).drawn(
-            self.setting, self.explorer._replace(calm=calm)
-        )[1]
+    def explored(self, calm: float = 0) -> tuple[Case, Draw]:
+        draw = Case(self.generator, {}).drawn(self.setting, self.explorer._replace(calm=calm))[1]
         self.explorer.pairs.meet(draw.labels)
         return Case(self.generator, draw.taken), draw
 
@@ -78,7 +75,15 @@ def _far(turn: Turn) -> Iterator[Case]:
 def _huge(turn: Turn) -> Iterator[Case]:
     """Each size in turn. Narrow dtypes are preferred, since they fit."""
     rng = turn.explorer.rng
-    case, draw = turn.explored(0.4, dtype=rng.choice(["float16", "bfloat16", "uint8", "float32"]))
+    # A light generator has few paths, and may get only one draw.
+    calm = 0.85 if turn.generator.weight == 1 else 0.4
+    narrow = [*rng.sample(["uint8", "float16", "bfloat16"], 3), "float32"]
+    case, draw = turn.explored(calm)
+    for dtype in narrow if rng.random() < 0.8 else ():
+        with contextlib.suppress(Unfit):
+            if case.but({"dtype": dtype}).drawn(turn.setting)[1].chosen.get("dtype") == dtype:
+                case = case.but({"dtype": dtype})
+                break
     odd = [n for n, c in case.choices.items() if n.endswith(".values") or c in layouts.BROADCAST]
     case = turn.fitted(case.without(*odd), _MOST_ELEMENTS["small"])
     names, highest = _stretching(draw), 32 if draw.on_gpu else 22
@@ -94,55 +99,39 @@ class Plan(NamedTuple):
     kinds: tuple[str, ...]  # Of its generators.
     share: float  # Of the time.
     cases: Callable[[Turn], Iterator[Case]]
-    repeats: bool = True  # Whether a turn has several calls of one generator.
-    is_heavy: bool = False  # It needs the one lane that may take much of the GPU's memory.
+    is_heavy: bool = False  # It needs a lane that may take much of the GPU's memory.
 
 
 PLANS = {
-    "tables": Plan(("table",), 0.14, _small),
-    "kernels": Plan(("kernel",), 0.24, _small),
-    "long tables": Plan(("table",), 0.07, _long),
-    "long kernels": Plan(("kernel",), 0.12, _long),
-    "programs": Plan(("program",), 0.26, _small, repeats=False),
-    "huge kernels": Plan(("kernel",), 0.1, _huge, repeats=False, is_heavy=True),
-    "huge tables": Plan(("table",), 0.05, _huge, repeats=False, is_heavy=True),
-    "far strides": Plan(("table", "kernel"), 0.02, _far, repeats=False, is_heavy=True),
+    "tables": Plan(("table",), 0.17, _small),
+    "kernels": Plan(("kernel",), 0.27, _small),
+    "long tables": Plan(("table",), 0.06, _long),
+    "long kernels": Plan(("kernel",), 0.1, _long),
+    "programs": Plan(("program",), 0.25, _small),
+    "huge kernels": Plan(("kernel",), 0.11, _huge, is_heavy=True),
+    "huge tables": Plan(("table",), 0.025, _huge, is_heavy=True),
+    "far strides": Plan(("table", "kernel"), 0.015, _far, is_heavy=True),
 }
 
 
+def plans_for(setting: Setting) -> list[str]:
+    has_far_strides = setting.device == "gpu" and setting.layouts
+    return [name for name, plan in PLANS.items() if has_far_strides or plan.cases is not _far]
+
+
 class Stream:
-    def __init__(
-        self, name: str, generators: Sequence[Generator], setting: Setting, seed: int, calls: int
-    ) -> None:
-        """`calls` is how many a turn has, where the plan repeats."""
-        self.name, self.plan, self._setting = name, PLANS[name], setting
-        self._rng = random.Random(f"{seed} {name}")
-        # A generator's turns are spread evenly over a round.
-        places = [
-            ((lap + self._rng.random()) / each.weight, each)
-            for each in generators
-            for lap in range(each.weight * (each.kind in self.plan.kinds))
-        ]
-        self._order = [each for _, each in sorted(places, key=lambda place: place[0])]
-        self._pairs: defaultdict[Generator, Pairs] = defaultdict(Pairs)
-        self._calls, self._lock = calls if self.plan.repeats else 1, threading.Lock()
-        self.turns, self.seconds = 0, 0.0
+    """One generator's cases under one plan."""
 
-    def __bool__(self) -> bool:
-        is_far = self.plan.cases is _far
-        is_possible = not is_far or (self._setting.device == "gpu" and bool(self._setting.layouts))
-        return bool(self._order) and is_possible
+    def __init__(self, plan: str, generator: Generator, setting: Setting, seed: str) -> None:
+        self.generator, self.draws = generator, 0
+        self._cases, self._lock = PLANS[plan].cases, threading.Lock()
+        self._turn = Turn(generator, setting, Explorer(random.Random(f"{seed} {plan}"), Pairs()))
 
-    def next_turn(self, last: float) -> list[Case]:
-        """Nothing, once `last` turns have been taken."""
+    def next_cases(self) -> list[Case]:
+        """Those of one more draw, which may be none."""
         with self._lock:
-            if self.turns >= last:
+            self.draws += 1
+            try:
+                return list(self._cases(self._turn))
+            except Unfit:
                 return []
-            generator = self._order[self.turns % len(self._order)]
-            self.turns += 1
-            turn = Turn(generator, self._setting, Explorer(self._rng, self._pairs[generator]))
-            cases: list[Case] = []
-            for _ in range(self._calls):
-                with contextlib.suppress(Unfit):
-                    cases += self.plan.cases(turn)
-            return cases

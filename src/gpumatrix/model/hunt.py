@@ -26,8 +26,7 @@ class Found(Model):
     known: str | None = None  # The id of the known fault that it is.
 
 
-class StreamCount(Model):
-    turns: int
+class PlanCount(Model):
     calls: int
     seconds: float  # Summed over the lanes.
 
@@ -37,7 +36,7 @@ class Tally(Model):
     judged: dict[str, int] = Field(default_factory=dict)  # Calls, by operation.
     unjudged: dict[str, int] = Field(default_factory=dict)  # By why not.
     dismissed: dict[str, int] = Field(default_factory=dict)  # Failures, by why they do not count.
-    streams: dict[str, StreamCount] = Field(default_factory=dict)
+    plans: dict[str, PlanCount] = Field(default_factory=dict)
 
     @property
     def calls(self) -> int:

@@ -27,7 +27,7 @@ class Wish:
     operations: Sequence[str] = ("*",)
     # To make another hunt's calls: what it read from its framework, and how far each stream got.
     survey: Sequence[JsonValue] | None = None
-    turns: Mapping[str, int] | None = None
+    draws: Mapping[str, Sequence[int]] | None = None
 
 
 def huntable() -> list[str]:
@@ -46,7 +46,7 @@ def follow(environment: Environment, gpus: Sequence[Gpu], wish: Wish) -> Iterato
         "seed": wish.seed,
         "operations": [glob.removeprefix(f"{framework}.") for glob in wish.operations],
         "survey": wish.survey,
-        "turns": wish.turns,
+        "draws": wish.draws,
     }
     problem = ""
     with (

@@ -123,6 +123,7 @@ class Hunting(Model):
     event: Literal["hunting"]
     tally: Tally
     is_over: bool
+    draws: dict[str, tuple[int, ...]]  # At its end: how far each stream of each plan was followed.
 
 
 class Caught(Model):

@@ -12,6 +12,7 @@ from gpumatrix.probes.worker.hunting.calls import Generator, matching
 from gpumatrix.probes.worker.hunting.cases import Case, Tried
 from gpumatrix.probes.worker.hunting.draws import Setting
 from gpumatrix.probes.worker.hunting.results import Result
+from gpumatrix.probes.worker.hunting.schedule import Schedule
 from gpumatrix.probes.worker.hunting.shrinking import shrink
 from gpumatrix.probes.worker.hunting.streams import Stream
 
@@ -29,14 +30,14 @@ def toy(draw):
 TOY = Generator("toy", toy, "kernel")
 
 
-def cases(name, seed, turns):
-    stream = Stream(name, [TOY], SETTING, seed, calls=8)
-    return [case for _ in range(turns) for case in stream.next_turn(math.inf)]
+def cases(plan, seed, draws):
+    stream = Stream(plan, TOY, SETTING, seed)
+    return [case for _ in range(draws) for case in stream.next_cases()]
 
 
 def test_a_seed_fixes_the_calls_and_its_choices_make_each_again():
-    first = cases("kernels", 1, 10)
-    assert first == cases("kernels", 1, 10) != cases("kernels", 2, 10)
+    first = cases("kernels", 1, 80)
+    assert first == cases("kernels", 1, 80) != cases("kernels", 2, 80)
     for case in first:
         call, draw = case.drawn(SETTING)
         assert Case(TOY, draw.taken).drawn(SETTING)[0] == call
@@ -44,14 +45,14 @@ def test_a_seed_fixes_the_calls_and_its_choices_make_each_again():
 
 @pytest.mark.parametrize("seed", range(3))
 def test_every_pair_of_options_is_met(seed):
-    chosen = [case.drawn(SETTING)[1].chosen for case in cases("kernels", seed, 50)]
+    chosen = [case.drawn(SETTING)[1].chosen for case in cases("kernels", seed, 400)]
     for names in itertools.combinations(["a", "b", "c", "dtype", "backward"], 2):
         options = [{each[name] for each in chosen} for name in names]
         assert {tuple(each[n] for n in names) for each in chosen} == {*itertools.product(*options)}
 
 
 def test_each_size_is_taken_past_the_limits_of_a_grid_and_of_32_bits():
-    long, huge = cases("long kernels", 0, 10), cases("huge kernels", 0, 10)
+    long, huge = cases("long kernels", 0, 80), cases("huge kernels", 0, 80)
     for name in "batch", "length", "width":
         assert any(case.choices.get(name, 0) > 65535 for case in long)
         assert any(case.choices.get(name) == "past 2^32 elements" for case in huge)
@@ -104,10 +105,29 @@ def test_an_error_that_only_grows_with_a_size_is_rounding():
 @pytest.mark.parametrize("gpu", [1, 4, 8, 16, 24, 80, 140])
 @pytest.mark.parametrize("cores", [1, 2, 16, 128])
 def test_the_lanes_stay_within_the_gpus_free_memory(cores, gpu):
-    lanes = room.shared_out(cores, 512 * GIB, gpu * GIB)
-    assert 1 <= len(lanes) <= cores + (cores > 1)
-    assert 0 < min(lane.gpu for lane in lanes) <= sum(lane.gpu for lane in lanes) < gpu * GIB
-    assert len(lanes) >= cores or gpu < 80 or cores > 16
+    lanes, heavy = room.shared_out(cores, 512 * GIB, gpu * GIB)
+    assert 1 <= len(lanes) <= cores
+    limits = [lane.gpu for lane in lanes + heavy]
+    assert 0 < min(limits) <= sum(limits) < gpu * GIB
+    if (cores, gpu) == (16, 80):
+        assert (len(lanes), heavy[0].gpu > 30 * GIB) == (16, True)
+
+
+def followed(schedule, cost, turns):
+    for _ in range(turns):
+        if account := schedule.take(["kernels"]):
+            account.stream.next_cases()
+            schedule.give_back(account, cost[account.stream.generator.operation])
+    return schedule.draws["kernels"]
+
+
+def test_a_slow_operation_gets_its_share_of_time_and_another_hunt_can_make_the_same_draws():
+    generators = [Generator(name, toy, "kernel") for name in ("quick", "slow")]
+    first = Schedule(generators, SETTING, 0, 0)
+    quick, slow = followed(first, {"quick": 0.005, "slow": 0.5}, 200)
+    assert 30 < quick / slow < 70
+    second = Schedule(generators, SETTING, 0, 0, first.draws)
+    assert followed(second, {"quick": 1, "slow": 0.01}, 500) == [quick, slow]
 
 
 def test_a_glob_may_leave_out_the_modules_unless_it_matches_as_it_is():

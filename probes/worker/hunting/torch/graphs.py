@@ -65,6 +65,6 @@ def _trained(draw: Draw) -> Call:
 
 
 GENERATORS = [
-    Generator("cuda.graph", _captured, "program", 3),
-    Generator("cuda.make_graphed_callables", _trained, "program", 3),
+    Generator("cuda.graph", _captured, "program"),
+    Generator("cuda.make_graphed_callables", _trained, "program"),
 ]

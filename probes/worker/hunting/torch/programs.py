@@ -97,7 +97,7 @@ _MOVES = {
     "add-rows": "h.index_add(0, k % len(h), h[k % len(h)])",
     "masked": "h.masked_fill(h % 3 == 0, 5)",
     "peak": "h - h.amax(0) + h.argmax(1, keepdim=True)",
-    "sort": "h.sort(1, descending=True)[0]",
+    "sort": "h.sort(dim=1, descending=True, stable=True)[0]",
     "running-peak": "h.cummax(0)[0]",
 }
 _IMAGES = {
@@ -210,5 +210,5 @@ def _images(draw: Draw) -> Call:
 
 GENERATORS = [
     Generator("compile", make, "program", weight)
-    for make, weight in ((_layers, 3), (_reductions, 3), (_integers, 3), (_moves, 3), (_images, 2))
+    for make, weight in ((_layers, 5), (_reductions, 4), (_integers, 3), (_moves, 3), (_images, 2))
 ]

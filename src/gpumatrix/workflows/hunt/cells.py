@@ -1,8 +1,8 @@
 """Hunts in a cell once its core probes show that it works, and keeps the findings as they come."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -37,6 +37,7 @@ class Hunted:
     record: HuntRecord | None = None
     folder: Path = Path()
     survey: Sequence[JsonValue] = ()
+    draws: Mapping[str, Sequence[int]] = field(default_factory=dict)
     offered: int | None = None  # The operations that the globs matched.
     problem: str = ""  # Why a hunt that began did not end.
 
@@ -121,6 +122,7 @@ def _noted(run: Run, hunted: Hunted, news: protocol.News, count: int) -> Hunted:
         run.progress.note(f"{cell.id}: {findings.headline(found)}")
     else:
         record = record.model_copy(update={"tally": news.tally, "complete": news.is_over})
+        hunted = replace(hunted, draws=news.draws)
         step = f"hunting for {news.tally.seconds:.0f} s: {findings.tally(record)}"
         run.progress.step(cell.id, step, minor=bool(count % _ANNOUNCED_EVERY))
     is_due = isinstance(news, protocol.Caught) or record.complete or not count % _SAVED_EVERY

@@ -33,14 +33,13 @@ class Hunts:
         for name, side in ("baseline", self.before), ("proposal", self.after):
             if why := why_not(side) or ("" if side.calls else "It made no call."):
                 return f"The {name}'s hunt showed too little. {why}"
-        if any(_turns(self.after).get(name, 0) < n for name, n in _turns(self.before).items()):
+        reached = (
+            zip(self.after.draws[plan], ends, strict=True)
+            for plan, ends in self.before.draws.items()
+        )
+        if any(after < before for streams in reached for after, before in streams):
             return "The proposal was too slow to get through the baseline's calls."
         return ""
-
-
-def _turns(hunted: Hunted) -> dict[str, int]:
-    streams = hunted.record.tally.streams if hunted.record else {}
-    return {name: count.turns for name, count in streams.items()}
 
 
 def hunt_both(trials: Trials, pair: Pair, wish: Wish) -> Hunts | None:
@@ -49,8 +48,8 @@ def hunt_both(trials: Trials, pair: Pair, wish: Wish) -> Hunts | None:
         run.progress.note(f"{pair.proposal.id}: --hunt has no calls that both sides can make.")
         return None
     before = hunt(run, trials.trial(pair.baseline, core_probes(run), pair.baseline_lock), wish)
-    if before.calls:
+    if before.draws:
         seconds = _PATIENCE * wish.seconds + 60
-        wish = replace(wish, seconds=seconds, survey=before.survey, turns=_turns(before))
+        wish = replace(wish, seconds=seconds, survey=before.survey, draws=before.draws)
     ran = trials.trial(pair.proposal, core_probes(run), pair.proposal_lock)
     return Hunts(before, hunt(run, ran, wish))

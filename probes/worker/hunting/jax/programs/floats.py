@@ -25,7 +25,7 @@ def _product(text: str) -> Step:
 
     def step(chain: Chain) -> str:
         is_default = chain.pick("precision", ("highest", "default")) == "default"
-        if is_default and not chain.precision:
+        if is_default and chain.precision in ("", "float32"):
             chain.precision = "float16"  # As many bits as TF32 has.
         return text.replace("$", ", precision='default'" * is_default)
 

@@ -159,9 +159,9 @@ def _determinism(draw: Draw) -> str:
 
 _OPERATION = "nn.functional.scaled_dot_product_attention"
 GENERATORS = [
-    kernel(_OPERATION, _any_attention, weight=10),
+    kernel(_OPERATION, _any_attention, weight=16),
     *(
-        kernel(_OPERATION, functools.partial(_masked_attention, back_end), weight=6)
+        kernel(_OPERATION, functools.partial(_masked_attention, back_end), weight=10)
         for back_end in ("default", "efficient", "cudnn")
     ),
 ]
