@@ -1,4 +1,4 @@
-"""`cumsum` along an axis is wrong in an array of more than 2^32 elements.
+r"""`cumsum` along an axis is wrong in an array of more than 2^32 elements.
 
 operations: [cumsum]
 trigger: An `axis`, and more than 2^32 elements in all.
@@ -6,6 +6,7 @@ source: https://github.com/cupy/cupy/issues/10268
 workaround: Sum a slab of rows at a time.
 huge: 36
 found_by: suite
+matches: ['^(wrong|raised): .* past 2\^32']
 """
 
 import cupy

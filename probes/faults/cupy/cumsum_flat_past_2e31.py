@@ -1,10 +1,11 @@
-"""`cumsum` over a whole array of more than 2^31 elements makes an illegal memory access.
+r"""`cumsum` over a whole array of more than 2^31 elements makes an illegal memory access.
 
 operations: [cumsum]
 trigger: No `axis`, and more than 2^31 elements.
 workaround: Sum pieces of 2^30 elements, and add the total so far to each.
 huge: 20
 found_by: suite
+matches: ['^(wrong|raised): .* past 2\^31']
 """
 
 import cupy

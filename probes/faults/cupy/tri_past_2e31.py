@@ -1,4 +1,4 @@
-"""`tri` fills the rows past 2^31 with zeros.
+r"""`tri` fills the rows past 2^31 with zeros.
 
 operations: [tri]
 trigger: More than 2^31 rows.
@@ -6,6 +6,7 @@ source: https://github.com/cupy/cupy/issues/10290
 workaround: Compare a column of row numbers with a row of column numbers, in int64.
 huge: 20
 found_by: report
+matches: ['^wrong: .*length past 2\^3']
 """
 
 import cupy

@@ -1,4 +1,4 @@
-"""cuDNN's attention gives a NaN query gradient for very low scores at a length of 128n + 64.
+r"""cuDNN's attention gives a NaN query gradient for very low scores at a length of 128n + 64.
 
 operations: [nn.dot_product_attention]
 trigger: An explicit mask, a length such as 192, every score below about -90, and the backward pass.
@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/196678
 workaround: Pass `implementation="xla"`.
 needs: {version: 0.4.32, capability: 8.0}
 found_by: suite
+matches: ['^wrong: .*scores\.values=far-below-zero.*backward=']
 """
 
 import jax

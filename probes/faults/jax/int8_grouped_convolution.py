@@ -1,10 +1,11 @@
-"""An int8 convolution in two groups gets the second group wrong.
+r"""An int8 convolution in two groups gets the second group wrong.
 
 operations: [lax.conv_general_dilated]
 trigger: Inputs in int8, `feature_group_count=2`, and two channels in each group.
 source: https://github.com/openxla/xla/issues/49123
 workaround: Convolve in float32, and cast the result back.
 found_by: report
+matches: ['^wrong: dtype=int8, grouping=features(, [\w -]+=\d+)*$']
 """
 
 import jax

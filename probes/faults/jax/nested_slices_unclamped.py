@@ -6,6 +6,7 @@ source: https://github.com/openxla/xla/issues/49121
 workaround: Clip the start yourself, with `jnp.clip`.
 devices: [gpu, cpu]
 found_by: report
+matches: ['^wrong: .*=(dynamic_slice|block|roll).*=(dynamic_slice|block|roll)']
 """
 
 import jax

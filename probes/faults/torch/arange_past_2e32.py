@@ -1,4 +1,4 @@
-"""`arange` leaves every element from 2^32 on unwritten.
+r"""`arange` leaves every element from 2^32 on unwritten.
 
 operations: [arange]
 trigger: A range of more than 2^32 elements.
@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/197673
 workaround: Fill the tensor in pieces, with `out=`.
 huge: 18
 found_by: suite
+matches: ['^wrong: .*length past 2\^32']
 """
 
 import torch

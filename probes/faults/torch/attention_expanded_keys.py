@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/191937
 workaround: Make the expanded keys and values contiguous.
 needs: {version: 2.3, capability: 8.0}
 found_by: report
+matches: ['^wrong: .*shared_keys=expanded-over-heads.*mask=']
 """
 
 import torch

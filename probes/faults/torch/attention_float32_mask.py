@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/pull/191612
 workaround: Cast the mask to the query's dtype.
 needs: {version: 2.0}
 found_by: report
+matches: ['^wrong: .*mask=float32']
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""cuDNN's attention gives a NaN query gradient for very low scores at a length of 128n + 64.
+r"""cuDNN's attention gives a NaN query gradient for very low scores at a length of 128n + 64.
 
 operations: [nn.functional.scaled_dot_product_attention]
 trigger: An explicit mask, a length such as 192, every score below about -90, and the backward pass.
@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/196678
 workaround: Call `torch.backends.cuda.enable_cudnn_sdp(False)`.
 needs: {version: 2.3, capability: 8.0}
 found_by: suite
+matches: ['^wrong: .*mask=.*scores=\w+-negative.*backward=']
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""Memory-efficient attention reads the wrong rows of a mask with more than 2^32 elements.
+r"""Memory-efficient attention reads the wrong rows of a mask with more than 2^32 elements.
 
 operations: [nn.functional.scaled_dot_product_attention]
 trigger: An explicit mask, where queries times keys is more than 2^32.
@@ -7,6 +7,7 @@ workaround: Split the queries, and the mask's rows with them.
 huge: 20
 needs: {version: 2.3, capability: 8.0}
 found_by: report
+matches: ['^wrong: .*(length|queries|keys) past 2\^32.*mask=']
 """
 
 import torch

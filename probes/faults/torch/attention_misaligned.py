@@ -1,10 +1,12 @@
-"""Attention makes a misaligned access on inputs that start one element into their storage.
+r"""Attention makes a misaligned access on inputs that start one element into their storage.
 
 operations: [nn.functional.scaled_dot_product_attention]
 trigger: Contiguous float32 inputs whose addresses are not multiples of 16 bytes.
+source: https://github.com/pytorch/pytorch/issues/183484
 workaround: Clone the inputs. `contiguous()` is not enough, since it returns them as they are.
 needs: {version: 2.0}
 found_by: hunt
+matches: ['^raised: .*[qkv]\.layout=offset']
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""cuDNN's attention gives NaN gradients of keys and values for one query with very low scores.
+r"""cuDNN's attention gives NaN gradients of keys and values for one query with very low scores.
 
 operations: [nn.functional.scaled_dot_product_attention]
 trigger: A single query, every score below about -90, and the backward pass on cuDNN's back end.
@@ -6,6 +6,7 @@ source: https://github.com/NVIDIA/cudnn-frontend/issues/1072
 workaround: Choose the memory-efficient back end with `sdpa_kernel`.
 needs: {version: 2.5, capability: 8.0}
 found_by: report
+matches: ['^wrong: .*one-query(?!.*mask=).*scores=\w+-negative.*backward=']
 """
 
 import torch

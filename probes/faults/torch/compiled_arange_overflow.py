@@ -1,4 +1,4 @@
-"""`torch.compile` multiplies an int64 `arange` in 32 bits.
+r"""`torch.compile` multiplies an int64 `arange` in 32 bits.
 
 operations: [compile]
 trigger: An int64 `arange` inside compiled code, times a constant that takes it past 2^31.
@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/183901
 workaround: Make the range outside the compiled function, and pass it in.
 needs: {version: 2.2, capability: 7.0}
 found_by: report
+matches: ['^wrong: (?!.*start=input).*constant=\d{10}.*step\d=(times|plus|less)']
 """
 
 import torch

@@ -1,4 +1,4 @@
-"""`torch.compile` gives a wrong gradient to the table that scales and shifts two layer norms.
+r"""`torch.compile` gives a wrong gradient to the table that scales and shifts two layer norms.
 
 operations: [compile]
 trigger: Two layer norms in a row, scaled and shifted by chunks of one tensor, over 16,384 rows.
@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/193061
 workaround: Set `torch._inductor.config.triton.mix_order_reduction = False`.
 needs: {version: 2.2, capability: 7.0}
 found_by: report
+matches: ['^wrong: .*rows=\d{4}.*layers=[23].*backward=']
 """
 
 import torch

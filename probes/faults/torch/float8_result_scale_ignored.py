@@ -1,11 +1,12 @@
 """A float8 matrix product ignores `scale_result`.
 
-operations: [_scaled_mm, torch._scaled_mm]
+operations: [_scaled_mm]
 trigger: A float8 output, and a `scale_result` other than 1.
 source: https://github.com/pytorch/pytorch/issues/190449
 workaround: Multiply `scale_a` by the result's scale, and leave `scale_result` out.
 needs: {version: 2.5, capability: 8.9}
 found_by: report
+matches: ['^wrong: .*scale_result=']
 """
 
 import torch

@@ -5,6 +5,7 @@ trigger: Two or more backward passes, starting with `.grad` set to None.
 source: https://github.com/pytorch/pytorch/issues/181723
 workaround: Give each parameter a `.grad` of zeros, and clear it with `set_to_none=False`.
 found_by: report
+matches: ['^wrong: .*gradients=(accumulated|zeroed)']
 """
 
 import torch

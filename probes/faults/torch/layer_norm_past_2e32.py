@@ -1,4 +1,4 @@
-"""Layer norm gets the rows wrong that lie past element 2^32.
+r"""Layer norm gets the rows wrong that lie past element 2^32.
 
 operations: [nn.functional.layer_norm, native_layer_norm]
 trigger: More than 2^32 elements, in rows whose width is a multiple of 4.
@@ -6,6 +6,7 @@ source: https://github.com/pytorch/pytorch/issues/181555
 workaround: Normalise the rows in pieces of fewer than 2^32 elements.
 huge: 20
 found_by: report
+matches: ['^(wrong|raised): .* past 2\^32 elements(?!.*backward)']
 """
 
 import torch

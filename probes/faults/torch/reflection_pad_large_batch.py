@@ -1,10 +1,11 @@
-"""The gradient of 1-d reflection padding fails to launch for a batch of 65,536 or more.
+r"""The gradient of 1-d reflection padding fails to launch for a batch of 65,536 or more.
 
-operations: [nn.functional.pad, nn.functional.pad.reflect]
+operations: [nn.functional.pad]
 trigger: Mode `reflect` over one dimension, a batch past 65,535, and the backward pass.
 source: https://github.com/pytorch/pytorch/pull/185024
 workaround: Pad the batch in pieces of at most 65,535.
 found_by: report
+matches: ['^raised: (?=.*reflect)(?=.*(batch|channels)(=\d{5}| past)).*backward=']
 """
 
 import torch

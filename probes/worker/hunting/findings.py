@@ -63,6 +63,13 @@ def _described(experiment: Experiment) -> str:
     return "\n".join([*(f"# {note}" for note in notes), textwrap.dedent(call.code).strip()])
 
 
+def _trigger(failing: Tried) -> str:
+    """With the dtype where that is the generator's plainest, but not what a reader would assume."""
+    dtype = failing.draw.chosen.get("dtype", "float32") if failing.draw else "float32"
+    stated = {} if dtype == "float32" else {"dtype": dtype}
+    return Case(failing.case.generator, {**stated, **failing.case.choices}).trigger or "any call"
+
+
 def _difference(shrunk: Shrunk) -> str:
     """What the nearest call that works has instead."""
     if not (shrunk.working and shrunk.working.draw):
@@ -118,7 +125,7 @@ class Findings:
             self._dismiss("rounding" if shrunk.is_drift else "repeated")
             return None
         assert failing.experiment
-        trigger = failing.case.trigger or "any call"
+        trigger = _trigger(failing)
         title = f"{operation} {_TITLES[failing.result.status]}: {trigger}"
         source = experiments.script(
             lane.dialect, failing.experiment, failing.result.mismatch, title

@@ -7,9 +7,11 @@ from typing import Any, Mapping
 from ..calls import Call, Generator
 from ..draws import Draw
 
-# Inductor fuses and splits reductions differently from some millions of elements on.
-_ROWS = (1, 33, 1000, 4096, 4097, 8192, 16384, 16384, 32768)
-_WIDTHS = (1, 7, 64, 100, 256, 512, 768, 1024, 1025)
+# Rows and widths. Inductor fuses and splits reductions differently at a real model's size.
+_SCALES = {
+    "any": ((1, 33, 1000, 4096, 4097, 70001), (1, 7, 64, 100, 256, 1025, 8192)),
+    "tall": ((8192, 16384, 16400, 24576, 32768), (256, 384, 512, 768, 1000, 1024)),
+}
 _MOST_ELEMENTS = {True: 2**24, False: 2**21}  # By whether it is on a GPU.
 _DTYPES = ("float32", "bfloat16", "float16")
 
@@ -132,8 +134,9 @@ def _compiled(draw: Draw, lines: list[str], **details: Any) -> Call:
 
 def _activations(draw: Draw) -> tuple[tuple[int, int, int], str]:
     """Draws `x`, which is a batch of rows, and returns its shape and dtype."""
-    dtype, width = draw.dtype(_DTYPES), draw.size("width", plain=16, among=_WIDTHS)
-    rows = min(draw.size("rows", plain=8, among=_ROWS), _MOST_ELEMENTS[draw.on_gpu] // width)
+    dtype, scale = draw.dtype(_DTYPES), draw.pick("scale", _SCALES)
+    width = draw.size("width", plain=16, among=scale[1])
+    rows = min(draw.size("rows", plain=8, among=scale[0]), _MOST_ELEMENTS[draw.on_gpu] // width)
     batch = draw.pick("batch", (1, 2), plain=0.4)
     shape = batch, max(1, rows // batch), width
     draw.array("x", shape, dtype, "normal", views=draw.flag("view", plain=0.6))

@@ -161,6 +161,8 @@ def _described(op: Any, place: int, tensor: Any, dtype: Any, sizes: Sizes) -> di
     is_fixed_index = tensor.dtype == torch.int64 and not follows and not _names_of(sizes, place)
     if is_fixed_index and tensor.numel() <= _LONGEST_LITERAL:
         values = str(tensor.flatten().tolist())
+    elif op.name == "round":  # Its documentation says that `decimals` may overflow.
+        values = "normal"
     elif "Ufunc" not in type(op).__name__:
         values = _recipe(op.name, place, tensor.detach(), follows, _field([1, *shape][-1]))
     return {
