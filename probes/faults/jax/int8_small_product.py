@@ -1,4 +1,4 @@
-"""A small int8 matrix product comes out twice too large when XLA does not autotune.
+r"""A small int8 matrix product comes out twice too large when XLA does not autotune.
 
 operations: [lax.dot_general]
 trigger: Operands of 2 by 2 in int8, a result in int32, and `xla_gpu_autotune_level=0`.

@@ -2,10 +2,13 @@ r"""Adaptive average pooling makes an illegal access once its output passes 2^31
 
 operations: [nn.functional.adaptive_avg_pool2d, nn.functional.interpolate]
 trigger: An output of more than 2^31 elements. `interpolate` pools so in the mode `area`.
+source: https://github.com/pytorch/pytorch/issues/145349
 workaround: Pool the batch in pieces.
 huge: 12
 found_by: hunt
-matches: ['^(raised|wrong): (mode=area, )?(batch|channels) past 2\^3']
+matches:
+  - '^(raised|wrong): (mode=area, )?(batch|channels) past 2\^3'
+  - '^raised: mode=area, (batch|channels) past 2\^24$'
 """
 
 import torch

@@ -2,6 +2,7 @@ r"""On the CPU, the int8 matrix product is wrong for an expanded left operand.
 
 operations: [_int_mm]
 trigger: A left operand with a stride of 0.
+source: https://github.com/pytorch/pytorch/issues/195066
 workaround: Call `contiguous()` first.
 devices: [cpu]
 needs: {version: 2.3}

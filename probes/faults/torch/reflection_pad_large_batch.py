@@ -1,11 +1,14 @@
 r"""The gradient of 1-d reflection padding fails to launch for a batch of 65,536 or more.
 
-operations: [nn.functional.pad]
-trigger: Mode `reflect` over one dimension, a batch past 65,535, and the backward pass.
+operations: [nn.functional.pad, stft]
+trigger: Mode `reflect` over one dimension, a batch past 65,535, and the backward pass. `stft` pads
+  so with `center`.
 source: https://github.com/pytorch/pytorch/pull/185024
 workaround: Pad the batch in pieces of at most 65,535.
 found_by: report
-matches: ['^raised: (?=.*reflect)(?=.*(batch|channels)(=\d{5}| past)).*backward=']
+matches:
+  - '^raised: (?=.*reflect)(?=.*(batch|channels)(=\d{5}| past)).*backward='
+  - '^raised: (?!.*pad_mode).*center=True.* of rank 2, x_size0=65536,.*backward='
 """
 
 import torch
