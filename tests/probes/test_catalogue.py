@@ -44,6 +44,12 @@ def test_each_stands_alone_and_is_described_in_sentences(fault):
     assert fault.source.startswith("https://") if fault.source else fault.found_by != "report"
 
 
+@pytest.mark.filterwarnings("error")
+def test_each_is_read_without_a_warning():
+    for file in Path(faults.__file__).parent.glob("*/*.py"):
+        assert faults.read(file).id in faults.catalogue()
+
+
 def test_no_two_files_share_an_id():
     assert len(faults.catalogue()) == len(list(Path(faults.__file__).parent.glob("*/*.py")))
 

@@ -24,6 +24,7 @@ class Dialect(ABC):
     host_library: str  # What `xp` stands for in recipes.
     variables: Mapping[str, str] = {}  # For the environment of every sandbox.
     surveys = False  # Whether some generators come from looking at the installed framework.
+    revisits = 3  # With other values, of a call whose kernels the framework has kept.
     compiler_warm_up = 0  # Seconds that a process's first program takes, on top of its own.
     calls_per_turn = 16  # Of one generator in one sandbox, which then has its kernels loaded.
 

@@ -84,6 +84,7 @@ class Setting(NamedTuple):
 
     device: str  # "gpu" or "cpu".
     layouts: Sequence[str]
+    revisits: int = 0  # How often a small call is drawn again with other values.
 
 
 def _extremes(dtype: str) -> dict[str, str]:
@@ -236,6 +237,8 @@ class Draw:
     def call(self, code: str, differentiable: bool = True, **details: Any) -> Call:
         """The call of every array that was drawn. `details` are further fields of `Call`."""
         backward = ""
-        if differentiable and any(each.gradient for each in self._inputs):
+        # A gradient at NaN is each kernel's own affair.
+        is_finite = not any("nan" in each.values for each in self._inputs)
+        if differentiable and is_finite and any(each.gradient for each in self._inputs):
             backward = self.pick("backward", {"none": "", "random": "random", "ones": "ones"})
         return Call(tuple(self._inputs), code, backward=backward, **details)

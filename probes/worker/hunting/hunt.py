@@ -17,11 +17,12 @@ from .shrinking import is_fault
 from .streams import PLANS
 
 _LONGEST_TURN = 0.3
+_MOST_UNCONFIRMED = 50
 
 
 class Hunt:
-    def __init__(self, framework: str, schedule: Schedule, seconds: float, events: Events) -> None:
-        self._schedule, self._events, self._findings = schedule, events, Findings(framework)
+    def __init__(self, schedule: Schedule, seconds: float, events: Events) -> None:
+        self._schedule, self._events, self._findings = schedule, events, Findings()
         self._began, self._lock = time.monotonic(), threading.Lock()
         self.deadline = self._began + seconds
         self._judged: Counter[str] = Counter()
@@ -71,6 +72,7 @@ class Hunt:
                 "judged": dict(sorted(self._judged.items())),
                 "unjudged": dict(self._unjudged),
                 "dismissed": dict(self._findings.dismissed),
+                "unconfirmed": self._findings.unconfirmed[:_MOST_UNCONFIRMED],
                 "plans": {
                     plan: {"calls": self._calls_by_plan[plan], "seconds": round(seconds, 1)}
                     for plan, seconds in self._schedule.seconds.items()

@@ -12,6 +12,7 @@ from .experiments import Mismatch
 
 _LEEWAY = 4  # Times what a rounding of the inputs, or a second opinion, does to the answer.
 _MOSTLY = 0.6  # With fewer of the differences unexplained, the rest are taken to be like them.
+_NO_DIGITS = 0.3
 _VANISHED, _VAST = 1e-9, 1e18
 
 
@@ -85,6 +86,8 @@ def _explained(shares: Any, want: Any, bounds: Mismatch, doubts: Doubts, each_al
             # Two ways that lose as many digits do not lose them at the same places.
             theirs = np.full(theirs.shape, theirs[np.isfinite(want)].max(initial=0))
         explained |= shares <= 1 + _LEEWAY * theirs
+        if index >= len(second):  # Where a nudge leaves no digit, any finite value is as good.
+            explained |= np.isfinite(shares) & (theirs * bounds.tolerance > _NO_DIGITS)
     return explained
 
 

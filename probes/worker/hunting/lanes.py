@@ -17,7 +17,7 @@ from .experiments import Experiment
 from .results import UNCOMPARED, Rehearsal, Result
 
 Answer = TypeVar("Answer")
-_HANG = 30.0  # A small call that takes this long has hung.
+_HANG = 20.0  # A small call that takes this long has hung, if its script takes thrice that.
 # A compiler or a huge call may be slow by right. These only keep them from holding up the hunt.
 _PROGRAM_LIMIT, _LONG_LIMIT, _HUGE_LIMIT = 120.0, 10.0, 5.0
 _CALLS_PER_PROCESS = 20_000  # Frameworks keep what they compile, without bound.
@@ -78,11 +78,14 @@ class Lane:
         if time.monotonic() > self.deadline:
             return Result("slow", "The hunt is over.")
         sandbox, left = self.started(), max(0.1, self.deadline - time.monotonic())
+        may_hang = limit == _HANG  # It is then seen out, or a short hunt could find no hang.
         try:
-            answer = sandbox.call(function, experiment, limit=min(limit, left))
+            answer = sandbox.call(
+                function, experiment, limit=limit if may_hang else min(limit, left)
+            )
         except Died as death:
             ending = ending_of_death(death)
-            has_hung = limit == _HANG <= left and death.phase == child.TESTED
+            has_hung = may_hang and death.phase == child.TESTED
             if death.code == -signal.SIGVTALRM or (ending.status == "timeout" and not has_hung):
                 return Result("slow", ending.reason)
             return Result(*ending) if death.phase == child.TESTED else Result("invalid", str(death))
@@ -129,9 +132,10 @@ class Lane:
             result = Result(UNCOMPARED)
         return ready._replace(result=result)
 
-    def confirm(self, case: Case, source: str) -> Ending:
+    def confirm(self, tried: Tried, source: str) -> Ending:
         """Run its script in a fresh process, which takes a lane's place on the GPU."""
-        lane = self._lane_for(case)
+        lane, has_hung = self._lane_for(tried.case), tried.result.status == "timeout"
         with lane._in_use:
             lane.close()
-            return run_script(lane._sandbox, source, _PROGRAM_LIMIT)
+            ending = run_script(lane._sandbox, source, 3 * _HANG if has_hung else _PROGRAM_LIMIT)
+        return ending if has_hung or ending.status != "timeout" else Ending("slow", ending.reason)

@@ -43,9 +43,9 @@ def _survey(job: dict[str, Any], lanes: Sequence[Lane]) -> list[Any]:
 
 
 def _plans_of(index: int, lanes: int, heavy: int, plans: Collection[str]) -> list[str]:
-    """Two lanes are enough to rehearse the calls of each heavy one."""
+    """Three lanes are enough to rehearse the calls of each heavy one."""
     compiles = room.compiles(index, lanes) or list(plans) == ["programs"]
-    rehearses = index < 2 * heavy or not heavy
+    rehearses = index < 3 * heavy or not heavy
     return [
         name
         for name in plans
@@ -58,7 +58,7 @@ def _hunt(folder: Path, job: dict[str, Any], events: Events) -> None:
     dialect = dialect_of(framework, device)
     for name, value in {**dict.fromkeys(_ONE_THREAD, "1"), **dialect.variables}.items():
         os.environ.setdefault(name, value)
-    setting = Setting(device, dialect.layouts)
+    setting = Setting(device, dialect.layouts, dialect.revisits)
     maker = sandboxes(folder, framework, [runtime_module(framework), child.__name__])
     lanes, heavy = (
         [Lane(framework, dialect, setting, maker(), allowance) for allowance in allowances]
@@ -75,7 +75,7 @@ def _hunt(folder: Path, job: dict[str, Any], events: Events) -> None:
     pool = ThreadPoolExecutor(len(lanes) + len(heavy))
     list(pool.map(Lane.started, lanes + heavy if generators else ()))
 
-    hunt = Hunt(framework, schedule, job["seconds"], events)
+    hunt = Hunt(schedule, job["seconds"], events)
     for lane in lanes + heavy:
         lane.deadline = hunt.deadline + _OVERTIME
     running = set()

@@ -15,6 +15,7 @@ from .draws import Draw, Explorer, Pairs, Setting, Unfit
 # Where kernels split their work differently; then past the limits of a launch's grid.
 LONG = (1024, 1025, 2047, 2048, 2049, 4096, 4097, 8192, 10000, 16384, 16385, 32768, 50257)
 WIDE = (65536, 65537, 70001, 131072, 262145, 524288, 1048577, 2097153)
+_OF_VALUES = ("values", "scores")  # How the names of the choices that pick values end.
 _MOST_ELEMENTS = {"small": 400_000, "long": 4_500_000, "program": 40_000_000}
 
 
@@ -49,10 +50,25 @@ def _stretching(draw: Draw) -> list[str]:
     return [name for name, size in draw.sizes.items() if size.stretches]
 
 
+def _with_other_values(turn: Turn, case: Case) -> Iterator[Case]:
+    """The same shapes and options again, which then need no compiling or planning."""
+    chosen = case.drawn(turn.setting)[1].chosen
+    kept = {name: each for name, each in chosen.items() if not name.endswith(_OF_VALUES)}
+    seen = [case.choices]
+    for _ in range(turn.setting.revisits if len(kept) < len(chosen) else 0):
+        with contextlib.suppress(Unfit):
+            taken = Case(turn.generator, kept).drawn(turn.setting, turn.explorer)[1].taken
+            if taken not in seen:
+                seen.append(taken)
+                yield Case(turn.generator, taken)
+
+
 def _small(turn: Turn) -> Iterator[Case]:
     case = turn.explored(turn.explorer.rng.choice([0, 0, 0.3, 0.6]))[0]
     is_program = turn.generator.kind == "program"
-    yield turn.fitted(case, _MOST_ELEMENTS["program" if is_program else "small"])
+    yield (case := turn.fitted(case, _MOST_ELEMENTS["program" if is_program else "small"]))
+    if not is_program:
+        yield from _with_other_values(turn, case)
 
 
 def _long(turn: Turn) -> Iterator[Case]:
@@ -103,12 +119,12 @@ class Plan(NamedTuple):
 
 
 PLANS = {
-    "tables": Plan(("table",), 0.17, _small),
-    "kernels": Plan(("kernel",), 0.27, _small),
-    "long tables": Plan(("table",), 0.06, _long),
+    "tables": Plan(("table",), 0.14, _small),
+    "kernels": Plan(("kernel",), 0.26, _small),
+    "long tables": Plan(("table",), 0.05, _long),
     "long kernels": Plan(("kernel",), 0.1, _long),
-    "programs": Plan(("program",), 0.25, _small),
-    "huge kernels": Plan(("kernel",), 0.11, _huge, is_heavy=True),
+    "programs": Plan(("program",), 0.23, _small),
+    "huge kernels": Plan(("kernel",), 0.18, _huge, is_heavy=True),
     "huge tables": Plan(("table",), 0.025, _huge, is_heavy=True),
     "far strides": Plan(("table", "kernel"), 0.015, _far, is_heavy=True),
 }

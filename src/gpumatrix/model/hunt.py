@@ -36,6 +36,7 @@ class Tally(Model):
     judged: dict[str, int] = Field(default_factory=dict)  # Calls, by operation.
     unjudged: dict[str, int] = Field(default_factory=dict)  # By why not.
     dismissed: dict[str, int] = Field(default_factory=dict)  # Failures, by why they do not count.
+    unconfirmed: tuple[str, ...] = ()  # Those that a fresh process did not show.
     plans: dict[str, PlanCount] = Field(default_factory=dict)
 
     @property

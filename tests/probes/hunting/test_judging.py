@@ -35,6 +35,8 @@ def test_a_fault_stands_out_from_rounding(fault, dtype, rounding):
 def test_an_ill_conditioned_input_is_no_fault():
     assert judged(WANT + 1).mismatch
     assert not judged(WANT + 1, nudged=[WANT - 0.5]).mismatch
+    assert not judged(WANT * 1e15, nudged=[WANT * -3 + 9]).mismatch  # A singular matrix.
+    assert judged(WANT * np.nan, nudged=[WANT * -3 + 9]).mismatch
 
 
 def test_digits_that_another_kernel_loses_too_are_no_fault():

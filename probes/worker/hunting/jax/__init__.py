@@ -49,7 +49,7 @@ def _placed(each: Input, shape: Shape) -> str:
 
 class JaxDialect(NumpyMasters):
     variables = _VARIABLES
-    calls_per_turn = 2  # Each call is compiled anew, so little is gained by staying.
+    calls_per_turn, revisits = 2, 0  # Each call is compiled anew, so little is gained by staying.
 
     def generators(self, survey: Sequence[Any]) -> list[Generator]:
         return [*tables.GENERATORS, *kernels.GENERATORS, *programs.GENERATORS]

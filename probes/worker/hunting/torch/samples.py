@@ -81,7 +81,8 @@ def _recipe(operation: str, place: int, tensor: Any, follows: bool, last: str) -
         steady = f"normal / {last} ** 0.5 + 3 * xp.eye({last})"  # Far from singular.
         for side in "tril", "triu":
             if torch.equal(tensor, getattr(tensor, side)()):
-                return f"{steady}; {name}.{side}()"
+                # The diagonal of a Cholesky factor is real.
+                return f"{steady}; {name}.{side}() + {name}.conj() * xp.eye({last})"
         is_symmetric = torch.allclose(tensor, tensor.mH, atol=1e-4)
         return f"{steady}; {name} @ {name}.mH" if is_symmetric else f"{steady}; {name}"
     if tensor.is_floating_point() and tensor.min() >= 0:

@@ -28,7 +28,7 @@ from gpumatrix.workflows.run.context import Run
 from gpumatrix.workflows.run.flow import run_cell
 
 _WORKERS = 16  # Most wait for their turn.
-_SAVED_EVERY, _ANNOUNCED_EVERY = 5, 30  # Reports, of which there is one a second.
+_SAVED_EVERY, _ANNOUNCED_EVERY = 5, 30  # Of the worker's reports, which come each second.
 
 
 @dataclass(frozen=True)
@@ -113,15 +113,20 @@ def _noted(run: Run, hunted: Hunted, news: protocol.News, count: int) -> Hunted:
     assert record
     if isinstance(news, protocol.Surveyed):
         return replace(hunted, survey=news.survey, offered=news.operations)
+    # What the stack itself said may hold a path or a secret.
+    scrub = Scrubber(dict(cell.stack.all_variables), cell.stack.published)
     if isinstance(news, protocol.Caught):
-        found = _public(news.finding, cell, record.catalogue)
+        found = news.finding.model_copy(update={"reason": scrub(news.finding.reason)})
+        found = _looked_up(record.framework, found) if record.catalogue else found
         record = record.model_copy(update={"findings": (*record.findings, found)})
         storage.write_atomically(hunts.script_path(hunted.folder, found), found.source)
         report = findings.upstream_report(record, found)
         storage.write_atomically(hunts.report_path(hunted.folder, found), report)
         run.progress.note(f"{cell.id}: {findings.headline(found)}")
     else:
-        record = record.model_copy(update={"tally": news.tally, "complete": news.is_over})
+        unconfirmed = tuple(map(scrub, news.tally.unconfirmed))
+        tally = news.tally.model_copy(update={"unconfirmed": unconfirmed})
+        record = record.model_copy(update={"tally": tally, "complete": news.is_over})
         hunted = replace(hunted, draws=news.draws)
         step = f"hunting for {news.tally.seconds:.0f} s: {findings.tally(record)}"
         run.progress.step(cell.id, step, minor=bool(count % _ANNOUNCED_EVERY))
@@ -131,9 +136,6 @@ def _noted(run: Run, hunted: Hunted, news: protocol.News, count: int) -> Hunted:
     return replace(hunted, record=record)
 
 
-def _public(found: Found, cell: Cell, catalogue: bool) -> Found:
-    """Only the reason is the stack's own text, and may hold a path or a secret."""
-    scrub = Scrubber(dict(cell.stack.all_variables), cell.stack.published)
-    text = f"{found.status}: {found.trigger}"
-    known = faults.known(cell.stack.framework, found.operation, text) if catalogue else None
-    return found.model_copy(update={"reason": scrub(found.reason), "known": known})
+def _looked_up(framework: str, found: Found) -> Found:
+    known = faults.known(framework, found.operation, f"{found.status}: {found.trigger}")
+    return found.model_copy(update={"known": known})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+from typing import Sequence
 
 from ... import dtypes, layouts
 from ...calls import Call, Input
@@ -20,16 +21,18 @@ _BACK_ENDS = {
 _HEADS = (8, 12, 16, 24, 32, 33, 40, 72, 80, 96, 128)
 _WIDE_HEADS = (160, 192, 256, 320, 512)
 _ARRAYS = ("bool", "additive", "float32")  # The kinds of mask that are inputs.
-_TILE = 32
+_BUILT_IN = ("none", "causal")
+# A length is rounded up to a multiple of the first number, plus the second.
+_TILES = {"any": (1, 0), "one-over": (32, 1), "whole": (64, 0)}
 
 
 def _lengths(draw: Draw) -> tuple[int, int]:
     """Of the queries and of the keys."""
-    is_ragged = draw.flag("one_past_a_tile", plain=0.3)
+    tile, over = draw.pick("tiles", _TILES)
 
     def length(name: str) -> int:
         size = draw.size(name, 257, plain=8)
-        return size + (1 - size) % _TILE * is_ragged
+        return size + (over - size) % tile
 
     relation = draw.pick("lengths", ("equal", "unequal", "one-query"), plain=0.1)
     if relation == "equal":
@@ -81,17 +84,18 @@ def _masks(back_end: str, dtype: str, queries: int, keys: int) -> list[str]:
 
 def _any_attention(draw: Draw) -> Call:
     offered = list(_BACK_ENDS) if draw.on_gpu else ["default", "math"]
-    return _attention(draw, _BACK_ENDS[draw.pick("back_end", offered)], is_masked=False)
+    return _attention(draw, _BACK_ENDS[draw.pick("back_end", offered)])
 
 
-def _masked_attention(back_end: str, draw: Draw) -> Call:
-    """Masks have so many paths of their own that a choice among the rest would seldom get there."""
+def _fused_attention(back_end: str, masks: Sequence[str], draw: Draw) -> Call:
+    """These have so many paths of their own that a choice among the rest would seldom get there."""
     if draw.on_gpu and back_end != "default":
         draw.taken["back_end"] = back_end  # No choice here, but a part of any trigger.
-    return _attention(draw, _BACK_ENDS[back_end] if draw.on_gpu else "", is_masked=True)
+    return _attention(draw, _BACK_ENDS[back_end] if draw.on_gpu else "", masks)
 
 
-def _attention(draw: Draw, back_end: str, is_masked: bool) -> Call:
+def _attention(draw: Draw, back_end: str, only: Sequence[str] = ()) -> Call:
+    """`only` narrows the kinds of mask."""
     is_fused, is_efficient = back_end not in ("", "MATH"), back_end == "EFFICIENT_ATTENTION"
     kinds = (*HALVES, "float32", "float64")
     dtype = draw.dtype(kinds[: 2 + is_efficient] if is_fused else kinds)
@@ -103,15 +107,15 @@ def _attention(draw: Draw, back_end: str, is_masked: bool) -> Call:
     groups = draw.pick("groups", (2, 3, 4, 8)) if sharing == "grouped" else 1
     lead = {sharings[1]: (batch, 1), sharings[2]: (1, heads)}.get(sharing, (batch, heads))
     # A misaligned view can end a process, so most calls have none.
-    views = draw.flag("views", plain=0.8 if is_masked else 0.3)
+    views = draw.flag("views", plain=0.8 if only else 0.3)
     inputs = [
         draw.array("q", (batch, heads * groups, queries, width), dtype, "normal", views=views),
         draw.array("k", (*lead, keys, width), dtype, "normal", views=views),
         draw.array("v", (*lead, keys, value_width), dtype, "normal", views=views),
     ]
     masks = _masks(back_end, dtype, queries, keys)
-    kind = draw.pick("mask", [each for each in masks if each in _ARRAYS] if is_masked else masks)
-    if is_masked:
+    kind = draw.pick("mask", [each for each in masks if each in only or not only])
+    if kind in _ARRAYS:
         draw.taken["mask"] = kind
     setup, mask, wide_mask = "from torch.nn.attention import SDPBackend, sdpa_kernel", None, None
     if kind == "causal-lower-right":
@@ -159,9 +163,15 @@ def _determinism(draw: Draw) -> str:
 
 _OPERATION = "nn.functional.scaled_dot_product_attention"
 GENERATORS = [
-    kernel(_OPERATION, _any_attention, weight=16),
+    kernel(_OPERATION, _any_attention, weight=12),
     *(
-        kernel(_OPERATION, functools.partial(_masked_attention, back_end), weight=10)
-        for back_end in ("default", "efficient", "cudnn")
+        kernel(_OPERATION, functools.partial(_fused_attention, back_end, masks), weight)
+        for back_end, masks, weight in (
+            ("default", _ARRAYS, 6),
+            ("efficient", _ARRAYS, 14),
+            ("cudnn", _ARRAYS, 10),
+            ("cudnn", _BUILT_IN, 16),  # It compiles for each shape, and so makes few calls.
+            ("flash", _BUILT_IN, 4),
+        )
     ),
 ]

@@ -117,7 +117,7 @@ def _softmax(name: str, draw: Draw) -> Call:
 
 
 GENERATORS = [
-    *family(_over_rows, ("layer_norm", "rms_norm"), "nn.functional.", weight=3),
+    *family(_over_rows, ("layer_norm", "rms_norm"), "nn.functional.", weight=5),
     *family(_over_channels, ["batch_norm"], "nn.functional.", weight=3),
     *family(_over_channels, ["instance_norm"], "nn.functional."),
     *family(_softmax, ("softmax", "log_softmax"), weight=2),
