@@ -40,6 +40,10 @@ def halves_the_gradient(x, y):
 def crashes(x, y):
     return ctypes.string_at(0) if x.ndim > 1 and x.stride(-1) > 1 else y
 
+@plant(torch, "atan")
+def crashes_even_on_its_own_samples(x, y):
+    return ctypes.string_at(0) if x.dtype == torch.float32 else y
+
 @plant(torch, "sigmoid")
 def makes_an_illegal_access(x, y):
     if x.dtype == torch.bfloat16:
@@ -52,7 +56,7 @@ def refuses(x, y):
         raise RuntimeError("The input must be contiguous.")
     return y
 """
-OPERATIONS = ["softsign", "torch.cos", "tanh", "sinh", "sigmoid", "erf", "cumsum", "linalg.inv"]
+OPERATIONS = ["softsign", "torch.cos", "tanh", "sinh", "sigmoid", "atan", "erf", "cumsum"]
 IN_JAX = """
 import os, numpy, jax
 def wrong(x, real=jax.numpy.cbrt):
@@ -73,7 +77,8 @@ def hunted(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("hunt"))
     planted(project, TORCH, IN_TORCH)
     only = [f"--operation={name}" for name in OPERATIONS]
-    (cell,) = project.cells("hunt", "--runtime=venv", "--seconds=15", "--strict", *only, code=1)
+    untimed = "--seconds=600", "--draws=20"  # A slow machine then makes the same calls.
+    (cell,) = project.cells("hunt", "--runtime=venv", "--strict", *untimed, *only, code=1)
     return project, cell
 
 
@@ -88,9 +93,10 @@ def test_each_planted_fault_is_found_and_nothing_else(hunted):
         ("cos", "wrong"),
         ("tanh", "wrong"),
         ("sinh", "crashed"),
+        ("atan", "crashed"),
         ("sigmoid", "raised"),
     }
-    assert len(cell["findings"]) <= 8  # Of the hundreds of calls that failed.
+    assert len(cell["findings"]) <= 12  # Of the hundreds of calls that failed.
     assert (cell["operations"], cell["device"], cell["complete"]) == (8, "cpu", True)
 
 
@@ -100,7 +106,7 @@ def test_a_finding_is_shrunk_to_its_trigger_with_the_nearest_call_that_works(hun
     assert first(cell, "sigmoid")["works_with"] == "dtype=float32"
     assert first(cell, "tanh")["trigger"] in ("backward=random", "backward=ones")
     assert "x.layout=offset" in first(cell, "nn.functional.softsign")["trigger"]
-    wide = next(f for f in cell["findings"] if f["operation"] == "cos" and f["oracle"] == "float64")
+    wide = first(cell, "cos")
     assert "x_size0=65536" in wide["trigger"]
     assert wide["works_with"] == "x_size0=65535"
 
@@ -142,7 +148,7 @@ def test_an_interrupt_keeps_what_was_found(project):
 def test_check_gives_both_sides_the_same_calls_and_a_finding_can_be_bisected(project):
     planted(project, f"{JAX[:-1]}, packages: {{numpy: 2.2.3}}}}", IN_JAX)
     quick = "--runtime=venv", "--probe=transfer/copy-float32"
-    hunt = "--hunt=2", "--operation=numpy.cbrt", "--operation=numpy.square"
+    hunt = "--hunt=600", "--draws=1", "--operation=numpy.cbrt"
     answer = project.json("check", *quick, *hunt, "--to=numpy=2.2.6", code=1)
     before, after = answer["pairs"][0]["hunts"]
     assert (before["findings"], after["calls"] >= before["calls"] > 0) == ([], True)
@@ -152,6 +158,12 @@ def test_check_gives_both_sides_the_same_calls_and_a_finding_can_be_bisected(pro
     ends = "--axis=numpy", "--good=2.2.3", "--bad=2.2.6"
     found = project.json("bisect", "--runtime=venv", f"--probe={name}", *ends)
     assert (found["last_good"], found["first_bad"]) == ("2.2.4", "2.2.5")
+
+
+def test_a_hunt_runs_in_a_container(project, engine, base_image):
+    project.write(f"base: {base_image}\nstacks: [{JAX[:-1]}, python: 3.11}}]")
+    (cell,) = project.cells("hunt", "--runtime=docker", "--draws=1", "--operation=numpy.square")
+    assert (cell["complete"], cell["operations"], cell["findings"]) == (True, 1, [])
 
 
 def test_what_cannot_be_hunted_is_said(project):

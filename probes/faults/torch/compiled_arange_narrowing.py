@@ -3,7 +3,6 @@ r"""`torch.compile` ignores a cast of an `arange` to a narrower integer type.
 operations: [compile]
 trigger: An `arange` inside compiled code, cast to a type that it overflows and then widened.
 workaround: Make the range outside the compiled function, and pass it in.
-devices: [gpu, cpu]
 needs: {version: 2.2, capability: 7.0}
 found_by: hunt
 matches: ['^wrong: (?!.*start=input)length=\d+(, [ab]\.step\d=narrow)+$']

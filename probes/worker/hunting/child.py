@@ -49,8 +49,12 @@ def start(framework: str, device: str, gpu_memory: int, host_memory: int) -> str
     return ""
 
 
-def survey(wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-    return _runtime.survey(wanted, share, shares, device)
+def to_survey(wanted: Sequence[str]) -> list[int]:
+    return _runtime.to_survey(wanted)
+
+
+def survey(key: int, device: str, may_run: bool) -> Any:
+    return _runtime.survey(key, device, may_run)
 
 
 def _run(statements: str, names: dict[str, Any], result: str) -> tuple[list[Any], bool]:

@@ -107,9 +107,13 @@ class Runtime(ABC):
     def master(self, values: Any) -> Any:
         """A NumPy array as a master copy."""
 
-    def survey(self, wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-        """JSON for the dialect's generators: one share of the operations that match a glob."""
+    def to_survey(self, wanted: Sequence[str]) -> list[int]:
+        """Keys of the framework's own operations that match a glob."""
         return []
+
+    def survey(self, key: int, device: str, may_run: bool) -> Any:
+        """JSON for the dialect to make a generator of, or None. It may run the operation."""
+        return None
 
 
 def first_row(each: Input) -> str:

@@ -7,11 +7,11 @@ import os
 import sys
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import Any, Collection, Sequence
+from typing import Any, Collection
 
 from ..events import Events
 from ..main import _die_with_parent
-from ..sandbox import START_LIMIT, Died, sandboxes
+from ..sandbox import sandboxes
 from . import child, room
 from .calls import matching
 from .dialect import dialect_of, runtime_module
@@ -20,26 +20,10 @@ from .hunt import Hunt
 from .lanes import Broken, Lane
 from .schedule import Schedule
 from .streams import PLANS
+from .surveying import surveyed
 
 _ONE_THREAD = ("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS")
-_SURVEYORS = 8
 _OVERTIME = 10.0  # For the calls that are under way at the end, and for shrinking the last one.
-
-
-def _survey(job: dict[str, Any], lanes: Sequence[Lane]) -> list[Any]:
-    def share(index: int) -> list[Any]:
-        arguments = job["operations"], index, len(some), job["device"]
-        try:
-            return some[index].started().call(child.survey, *arguments, limit=START_LIMIT)
-        except Died as death:
-            raise Broken(f"The framework's own list of operations failed. {death}") from None
-        finally:
-            some[index].close()  # Looking may have changed the framework's switches.
-
-    some = lanes[:_SURVEYORS]
-    with ThreadPoolExecutor(len(some)) as pool:
-        found = [entry for entries in pool.map(share, range(len(some))) for entry in entries]
-    return sorted(found, key=json.dumps)
 
 
 def _plans_of(index: int, lanes: int, heavy: int, plans: Collection[str]) -> list[str]:
@@ -66,7 +50,7 @@ def _hunt(folder: Path, job: dict[str, Any], events: Events) -> None:
     )
     survey = job["survey"]
     if survey is None:
-        survey = _survey(job, lanes) if dialect.surveys else []
+        survey = surveyed(lanes, job["operations"], device) if dialect.surveys else []
     offered = dialect.generators(survey)
     wanted = matching({each.operation for each in offered}, job["operations"])
     events.send("surveyed", survey=survey, operations=len(wanted))

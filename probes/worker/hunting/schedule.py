@@ -44,9 +44,9 @@ class Schedule:
         setting: Setting,
         seed: int,
         warm_up: float,
-        draws: Mapping[str, Sequence[int]] | None = None,
+        draws: Mapping[str, Sequence[int]] | int | None = None,
     ) -> None:
-        """With another hunt's `draws`, each stream ends where it did there.
+        """Each stream ends after `draws`, which is one number or another hunt's for each.
 
         `warm_up` is charged to the programs beforehand, or it could take all of a short hunt.
         """
@@ -59,7 +59,7 @@ class Schedule:
                 continue
             # Few huge calls fit in a hunt, so heavy generators get a second before all get a first.
             stagger = 3 if plan.is_heavy else 0.01
-            ends = draws[name] if draws else [math.inf] * len(own)
+            ends = draws[name] if isinstance(draws, Mapping) else [draws or math.inf] * len(own)
             self._accounts[name] = [
                 Account(
                     name, Stream(name, each, setting, f"{seed} {i}"), rng.random() * stagger, end

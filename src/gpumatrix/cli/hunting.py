@@ -15,6 +15,7 @@ def hunt(
         float, Option(metavar="N", parser=shared.seconds, help="How long, in each cell.")
     ] = 60,
     seed: shared.Seed = 0,
+    draws: shared.Draws = None,
     operations: shared.Operations = None,
     no_catalogue: Annotated[
         bool, Option("--no-catalogue", help="Report known faults as if they were new.")
@@ -47,7 +48,8 @@ def hunt(
     with run.progress:
         if lacking:
             run.progress.note(left_out)
-        every = hunt_all(run, cells, Wish(seconds, seed, operations or ["*"]), not no_catalogue)
+        wish = Wish(seconds, seed, operations or ["*"], draws)
+        every = hunt_all(run, cells, wish, not no_catalogue)
     if operations and {hunted.offered for hunted in every} - {None} == {0}:
         raise BadInput(f"No operation matches {' or '.join(operations)}.")
     document = {"cells": [report.as_json(hunted) for hunted in every]}

@@ -68,6 +68,9 @@ MaxDisk = Annotated[
     ),
 ]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives a hunt the same calls.")]
+Draws = Annotated[
+    int | None, Option(metavar="N", min=1, help="End a hunt once each stream has had N draws.")
+]
 Operations = Annotated[
     list[str] | None, Option("--operation", metavar="GLOB", help="Hunt only in these operations.")
 ]

@@ -46,6 +46,7 @@ def check(
         Option(metavar="SECONDS", parser=shared.seconds, help="Hunt, with the same calls on both."),
     ] = None,
     seed: shared.Seed = 0,
+    draws: shared.Draws = None,
     operations: shared.Operations = None,
     strict: Strict = False,
     as_json: shared.Json = False,
@@ -63,8 +64,8 @@ def check(
     matrix = selection.matrix
     if bool(to or to_file) == bool(against) or (against and (old_file or both)):
         raise BadInput("Give --to AXIS=VALUE or --to-file FILE, or else --against REVISION alone.")
-    if (seed or operations) and not hunt:
-        raise BadInput("--seed and --operation go with --hunt SECONDS.")
+    if (seed or draws or operations) and not hunt:
+        raise BadInput("--seed, --draws and --operation go with --hunt SECONDS.")
     if old_file and shared.lacks_default(matrix):
         workspace = selection.workspace_of(Matrix(Path.cwd(), ()))
         cells = files.cells_of(old_file, workspace.matrix, extra or [], group or [])
@@ -85,7 +86,7 @@ def check(
         cells = files.baselines(cells, shared_changes, workspace.matrix)
         pairs = proposal.pairs_of(cells, changes, workspace.matrix)
     run = context.start(workspace, options, 0)
-    wish = Wish(hunt, seed, operations or ["*"]) if hunt else None
+    wish = Wish(hunt, seed, operations or ["*"], draws) if hunt else None
     with run.progress:
         checks = check_all(run, pairs, max_slowdown, wish)
 

@@ -25,9 +25,9 @@ class Wish:
     seconds: float
     seed: int = 0
     operations: Sequence[str] = ("*",)
-    # To make another hunt's calls: what it read from its framework, and how far each stream got.
-    survey: Sequence[JsonValue] | None = None
-    draws: Mapping[str, Sequence[int]] | None = None
+    # Where every stream ends; or, to make another hunt's calls, where each of that one's did.
+    draws: Mapping[str, Sequence[int]] | int | None = None
+    survey: Sequence[JsonValue] | None = None  # What that hunt read from its framework.
 
 
 def huntable() -> list[str]:

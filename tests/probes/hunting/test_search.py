@@ -46,6 +46,7 @@ def test_a_seed_fixes_the_calls_and_its_choices_make_each_again():
 @pytest.mark.parametrize("seed", range(3))
 def test_every_pair_of_options_is_met(seed):
     chosen = [case.drawn(SETTING)[1].chosen for case in cases("kernels", seed, 400)]
+    chosen = [each for each in chosen if each["x.values"] != "non-finite"]  # It has no backward.
     for names in itertools.combinations(["a", "b", "c", "dtype", "backward"], 2):
         options = [{each[name] for each in chosen} for name in names]
         assert {tuple(each[n] for n in names) for each in chosen} == {*itertools.product(*options)}

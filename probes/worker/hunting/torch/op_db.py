@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import importlib.util
 import itertools
 import operator
@@ -18,15 +19,20 @@ from ..calls import matching
 from .samples import Unwritable, template
 
 _READ, _KEPT = 300, 20  # Samples of each operation.
+# Modules that op_db imports and torch does not depend on. No test is run here, so little is used.
+_STAND_INS: dict[str, dict[str, object]] = {
+    "expecttest": {"TestCase": unittest.TestCase, "ACCEPT": False},
+    "yaml": {"SafeLoader": object, "SafeDumper": object},  # Before torch 2.1.
+}
 # What has no one right answer, even for one input.
 _UNSPECIFIED = re.compile(
     r"empty|resize|as_strided|^jiterator|rand|dropout|rrelu|lowrank|^mode$|max_unpool|^item$"
     r"|^(bernoulli|multinomial|normal|uniform|cauchy|exponential|geometric|log_normal)$"
-    r"|^linalg\.(eig|eigvals|ldl_\w+|lstsq)$|^geqrf$|^torch\.ops|^to$|^to_sparse$|^sparse\."
+    r"|^linalg\.(eig|eigvals|ldl_\w+|lstsq)$|^(geqrf|symeig)$|^torch\.ops|^to$|^to_sparse$|^sparse\."
     # A float that an integer cannot hold becomes anything.
     r"|^(byte|char|short|int|long)$"
     # These have generators of their own, which know what a valid call is.
-    r"|scaled_dot_product|_scaled_mm|ctc_loss|_segment_reduce|embedding_bag|^(lu_solve|lu_unpack)$"
+    r"|scaled_dot_product|_scaled_mm|ctc_loss|segment_reduce|embedding_bag|^(lu_solve|lu_unpack)$"
     r"|^linalg\.lu_solve$|_batch_norm_with_update|native_batch_norm|_softmax_backward_data"
 )
 # Signs and phases are each solver's own choice, so only this part is compared.
@@ -39,12 +45,11 @@ _UNIQUE_PART = {
 }
 
 
+@functools.lru_cache(maxsize=None)
 def _database() -> Any:
-    if not importlib.util.find_spec("expecttest"):
-        # torch's test classes derive from its TestCase. No test is run here.
-        stand_in: Any = types.ModuleType("expecttest")
-        stand_in.TestCase = unittest.TestCase
-        sys.modules["expecttest"] = stand_in
+    for name, members in _STAND_INS.items():
+        if name not in sys.modules and not importlib.util.find_spec(name):
+            vars(sys.modules.setdefault(name, types.ModuleType(name))).update(members)
     sys.argv = sys.argv[:1]
     from torch.testing._internal import common_methods_invocations
 
@@ -71,7 +76,7 @@ def _callee(name: str) -> str:
     return f"torch.Tensor.{name}"
 
 
-def _samples(op: Any, dtype: str) -> Iterator[dict[str, Any]]:
+def _samples(op: Any, dtype: str, may_run: bool) -> Iterator[dict[str, Any]]:
     torch.manual_seed(0)
     own = getattr(torch, dtype)
     wants_gradient = op.supports_autograd and dtypes.is_inexact(dtype)
@@ -90,18 +95,19 @@ def _samples(op: Any, dtype: str) -> Iterator[dict[str, Any]]:
     callee, part = _callee(op.name), _UNIQUE_PART.get(op.name, "{}")
     for sample in rich[:: -(-len(rich) // _KEPT) or 1] + dull[:2]:
         try:
-            yield template(op, sample, own, callee, part)
+            yield template(op, sample, own, callee, part, may_run)
         except Unwritable:
             continue
 
 
-def _entry(op: Any, device: str) -> dict[str, Any] | None:
+def entry(place: int, device: str, may_run: bool) -> dict[str, Any] | None:
+    op = _database()[place]
     supported = _names(op.supported_dtypes(device))
     on_cpu = [name for name in _names(op.supported_dtypes("cpu")) if name in supported]
     if not on_cpu or _UNSPECIFIED.search(op.name):
         return None
     try:
-        samples = list(_samples(op, on_cpu[0]))
+        samples = list(_samples(op, on_cpu[0], may_run))
     except Exception:  # Its samples need what this stack lacks, such as SciPy.
         return None
     if not samples:
@@ -115,8 +121,6 @@ def _entry(op: Any, device: str) -> dict[str, Any] | None:
     }
 
 
-def survey(wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-    database = _database()
-    names = matching({op.name for op in database}, wanted)
-    ops = [op for op in database if op.name in names]
-    return list(filter(None, (_entry(op, device) for op in ops[share::shares])))
+def places(wanted: Sequence[str]) -> list[int]:
+    names = matching({op.name for op in _database()}, wanted)
+    return [place for place, op in enumerate(_database()) if op.name in names]

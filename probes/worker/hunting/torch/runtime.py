@@ -11,6 +11,7 @@ import torch.fx.experimental.symbolic_shapes  # Or each sandbox would, at its fi
 import torch.utils._pytree
 
 from ..dialect import Runtime
+from . import op_db
 
 
 class TorchRuntime(Runtime):
@@ -48,10 +49,11 @@ class TorchRuntime(Runtime):
     def master(self, values: Any) -> Any:
         return torch.from_numpy(values)
 
-    def survey(self, wanted: Sequence[str], share: int, shares: int, device: str) -> list[Any]:
-        from . import op_db
+    def to_survey(self, wanted: Sequence[str]) -> list[int]:
+        return op_db.places(wanted)
 
-        return op_db.survey(wanted, share, shares, "cuda" if device == "gpu" else "cpu")
+    def survey(self, key: int, device: str, may_run: bool) -> Any:
+        return op_db.entry(key, "cuda" if device == "gpu" else "cpu", may_run)
 
 
 RUNTIME = TorchRuntime

@@ -14,7 +14,7 @@ _EXACT_UP_TO = {"float16": 2048, "bfloat16": 256, "int8": 128, "uint8": 256, "in
 
 
 def _call(entry: dict[str, Any], draw: Draw) -> Call:
-    """`entry` is as `op_db.survey` writes it."""
+    """`entry` is as `op_db.entry` writes it."""
     sample = draw.pick("arguments", {each["label"]: each for each in entry["samples"]})
     dtype = draw.dtype(entry["dtypes"])
     most = _MOST.get(len(sample["sizes"]), 9)

@@ -8,6 +8,8 @@ from typing import Any, Dict, Tuple
 
 import torch
 
+from ...sandbox.scripts import ending_of
+
 Axis = Tuple[int, int]  # A tensor's place among the sample's, and one of its axes.
 Sizes = Dict[Axis, str]
 
@@ -104,11 +106,12 @@ def _takes_longer(code: str, tensors: list[Any], axes: set[Axis]) -> bool:
     try:
         _run(code.format(*longer[0].shape), longer)
     except Exception as error:
-        return "LinAlgError" in type(error).__name__  # Only the repeated row is at fault.
+        # The repeated row may make a matrix singular. A fault is for the hunt to find.
+        return "LinAlgError" in type(error).__name__ or ending_of(error).status == "raised"
     return True
 
 
-def _free_sizes(code: str, tensors: list[Any]) -> Sizes:
+def _free_sizes(code: str, tensors: list[Any], may_run: bool) -> Sizes:
     """A name for each axis that may change. Those that must change together share it."""
     lengths = {(p, a): n for p, t in enumerate(tensors) for a, n in enumerate(t.shape) if n}
     sizes: Sizes = {}
@@ -124,7 +127,7 @@ def _free_sizes(code: str, tensors: list[Any]) -> Sizes:
             {(p, a) for p, a in alike if p > place or a >= axis},
         ]
         for index, group in enumerate(groups):
-            if group not in groups[:index] and _takes_longer(code, tensors, group):
+            if group not in groups[:index] and (not may_run or _takes_longer(code, tensors, group)):
                 sizes.update(dict.fromkeys(group, f"{_NAMES[place]}_size{axis}"))
                 break
     return sizes
@@ -133,7 +136,9 @@ def _free_sizes(code: str, tensors: list[Any]) -> Sizes:
 def _check_result(code: str, tensors: list[Any]) -> None:
     try:
         outputs = _run(code, tensors)
-    except Exception:
+    except Exception as error:
+        if ending_of(error).status == "raised":
+            return
         raise Unwritable from None
     for each in outputs:
         is_dense = torch.is_tensor(each) and each.layout == torch.strided
@@ -179,16 +184,22 @@ def _field(size: str | int) -> str:
     return f"{{{size}}}" if isinstance(size, str) else str(size)
 
 
-def template(op: Any, sample: Any, dtype: Any, callee: str, part: str) -> dict[str, Any]:
-    """`dtype` is the one that the sample was made in. `part` wraps the call's text."""
+def template(
+    op: Any, sample: Any, dtype: Any, callee: str, part: str, may_run: bool
+) -> dict[str, Any]:
+    """`dtype` is the one that the sample was made in. `part` wraps the call's text.
+
+    Unless it `may_run`, the sample is taken to be valid, and each of its sizes to be free.
+    """
     writer = _Writer()
     arguments, tensors = writer.arguments(sample), writer.tensors
     if not tensors:  # It would be made on the CPU.
         raise Unwritable
     code, shape = part.format(f"{callee}({arguments})"), tensors[0].shape
-    _check_result(code.format(*shape), tensors)
+    if may_run:
+        _check_result(code.format(*shape), tensors)
     with torch.no_grad():
-        sizes = _free_sizes(code, tensors)
+        sizes = _free_sizes(code, tensors, may_run)
     if _OVERWRITING.search(op.name) or op.name in _SORTED_INPUT:
         sizes = _with_indices_kept(op.name, tensors, sizes)
     described = [_described(op, place, each, dtype, sizes) for place, each in enumerate(tensors)]
