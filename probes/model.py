@@ -107,6 +107,7 @@ class Reproducer:
     capability: str = ""  # The lowest that it runs on.
     since: str = ""  # The framework's first release that it runs on.
     time_limit: float = 180
+    variables: tuple[tuple[str, str], ...] = ()  # Set before the framework starts, if unset.
 
     @property
     def family(self) -> str:
@@ -114,7 +115,7 @@ class Reproducer:
 
     @cached_property
     def key(self) -> str:
-        needs = [self.memory, self.capability, self.since, float(self.time_limit)]
+        needs = [self.memory, self.capability, self.since, float(self.time_limit), *self.variables]
         return storage.digest(self.script, self.control, needs, length=8)
 
     def applies(self, framework: str, device: Device) -> bool:

@@ -59,8 +59,10 @@ def refuses(x, y):
 OPERATIONS = ["softsign", "torch.cos", "tanh", "sinh", "sigmoid", "atan", "erf", "cumsum"]
 IN_JAX = """
 import os, numpy, jax
+def tuned():  # A finding's script must get the variables that the hunt had.
+    return "autotune" in os.environ.get("XLA_FLAGS", "")
 def wrong(x, real=jax.numpy.cbrt):
-    return real(x) * (1.5 if isinstance(x, jax.core.Tracer) and x.size > 4 else 1)
+    return real(x) * (1.5 if isinstance(x, jax.core.Tracer) and x.size > 4 and tuned() else 1)
 if os.environ.get("FAULTY") or numpy.__version__ >= "2.2.5":
     jax.numpy.cbrt = wrong
 """

@@ -83,4 +83,5 @@ class Findings:
                 self.dismissed["repeated"] += 1
                 return None
             self._known[generator.operation].append(failing)
-        return written_up(shrunk._replace(failing=failing), source, ending)
+        finding = written_up(shrunk._replace(failing=failing), source, ending)
+        return {**finding, "variables": dict(lane.dialect.variables)}

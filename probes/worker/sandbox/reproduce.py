@@ -17,8 +17,9 @@ from . import START_LIMIT, Died, Sandbox, sandboxes
 from .scripts import Ending, ending_of, run_in
 
 
-def _start(job: dict[str, Any]) -> dict[str, str]:
+def _start(job: dict[str, Any], variables: dict[str, str]) -> dict[str, str]:
     """In a child: facts on the framework and the GPU, or else the `error` that it starts with."""
+    os.environ.update({**variables, **os.environ})
     try:
         from ..adapters import load
 
@@ -30,11 +31,14 @@ def _start(job: dict[str, Any]) -> dict[str, str]:
         return {"error": f"It does not start: {ending_of(error).reason}"}
 
 
-def _run(sandbox: Sandbox, job: dict[str, Any], script: str, limit: float) -> dict[str, Any]:
+def _run(
+    sandbox: Sandbox, job: dict[str, Any], task: dict[str, Any], script: str
+) -> dict[str, Any]:
+    limit = task["time_limit"]
     facts: dict[str, str] = {}
     libraries = []
     try:
-        facts = sandbox.call(_start, job, limit=START_LIMIT)
+        facts = sandbox.call(_start, job, task["variables"], limit=START_LIMIT)
         if "error" in facts:
             ending = Ending("refused", facts.pop("error"))
         else:
@@ -50,10 +54,10 @@ def _run(sandbox: Sandbox, job: dict[str, Any], script: str, limit: float) -> di
 
 def _try(sandbox: Sandbox, job: dict[str, Any], task: dict[str, Any]) -> dict[str, Any]:
     began = time.monotonic()
-    plain = _run(sandbox, job, task["script"], task["time_limit"])
+    plain = _run(sandbox, job, task, task["script"])
     report = {"id": task["id"], "plain": plain}
     if task["control"] and plain["status"] not in ("pass", "refused"):
-        report["control"] = _run(sandbox, job, task["control"], task["time_limit"])
+        report["control"] = _run(sandbox, job, task, task["control"])
     return {**report, "seconds": time.monotonic() - began}
 
 

@@ -23,6 +23,7 @@ class Found(Model):
     works_with: str = ""  # The choice in which the nearest call that works differs.
     working_call: str = ""
     source: str  # Of its script.
+    variables: dict[str, str] = Field(default_factory=dict)  # What it was found under.
     known: str | None = None  # The id of the known fault that it is.
 
 

@@ -61,6 +61,7 @@ class ReproducerRun:
         framework, seen = self.environment.framework, Observation()
         tasks = [
             {"id": r.id, "script": r.script, "control": r.control, "time_limit": r.time_limit}
+            | {"variables": dict(r.variables)}
             for r in reproducers
         ]
         device = Device.GPU if self.gpus else Device.CPU

@@ -51,8 +51,13 @@ def read_all(results: Path, warn: Callable[[str], None]) -> Iterator[HuntRecord]
 
 
 def reproducer(record: HuntRecord, found: Found) -> Reproducer:
-    devices = (record.device,)
-    return Reproducer(f"{FAMILY}/{found.id}", record.framework, found.source, devices=devices)
+    return Reproducer(
+        f"{FAMILY}/{found.id}",
+        record.framework,
+        found.source,
+        devices=(record.device,),
+        variables=tuple(found.variables.items()),
+    )
 
 
 def reproducers(results: Path, warn: Callable[[str], None]) -> list[Reproducer]:

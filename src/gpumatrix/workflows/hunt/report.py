@@ -31,7 +31,7 @@ def as_json(hunted: Hunted) -> dict[str, Any]:
         "operations": len(record.tally.judged) if record else 0,
         "calls": hunted.calls,
         "findings": [
-            found.model_dump(exclude={"source"})
+            found.model_dump(exclude={"source", "variables"})
             | {"script": str(hunts.script_path(folder, found))}
             | {"report": str(hunts.report_path(folder, found))}
             for found in hunted.findings

@@ -132,12 +132,9 @@ def _by_running(trials: Trials, pair: Pair, max_slowdown: float | None) -> Check
 
 
 def _with_hunts(checked: Checked, hunts: Hunts) -> Checked:
-    comparison, found = checked.comparison, {each.id for each in hunts.differing}
-    unsettled = (d for d in comparison.uncompared if d.probe in found and d.after == "present")
-    doubts = (
-        f"{d.probe} is present in the proposal, and untried in the baseline." for d in unsettled
-    )
-    if (doubt := hunts.doubt or next(doubts, "")) and comparison.answer == Decision.SAFE:
+    comparison = checked.comparison
+    doubt = hunts.doubt or (checked.before and hunts.unexplained(checked.before.outcome))
+    if doubt and comparison.answer == Decision.SAFE:
         finding = Finding(Cause.UNKNOWN, doubt)
         comparison = replace(comparison, answer=Decision.INCONCLUSIVE, finding=finding)
     return replace(checked, comparison=comparison, hunts=hunts)

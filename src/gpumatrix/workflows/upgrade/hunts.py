@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from gpumatrix.probes.model import Reproducer
 from gpumatrix.probing.hunting import Wish, huntable
 from gpumatrix.results import hunts
+from gpumatrix.results.outcome import Outcome
 from gpumatrix.workflows.hunt.cells import Hunted, core_probes, hunt
 from gpumatrix.workflows.hunt.report import why_not
 from gpumatrix.workflows.upgrade.proposal import Pair
@@ -26,6 +27,13 @@ class Hunts:
             for side in (self.before, self.after)
         )
         return [(before | after)[name] for name in sorted(before.keys() ^ after.keys())]
+
+    def unexplained(self, baseline: Outcome) -> str:
+        """A finding of the proposal's is harmless only once it is seen in the baseline too."""
+        seen = {found.id for found in self.before.findings}
+        seen |= {result.name for result in baseline.reproduced if result.present}
+        new = [found.id for found in self.after.findings if found.id not in seen]
+        return f"The proposal's hunt found {new[0]}, and its script settles nothing." if new else ""
 
     @property
     def doubt(self) -> str:
