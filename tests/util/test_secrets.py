@@ -23,7 +23,7 @@ SECRETS = {
 def leaks(project, *folders):
     files = [file for folder in folders for file in (project.folder / folder).rglob("*")]
     assert {file.relative_to(project.folder).parts[0] for file in files} == set(folders)
-    texts = (f"{file} {file.read_text()}" for file in files if file.is_file())
+    texts = (f"{file} {file.read_text('latin-1')}" for file in files if file.is_file())
     return re.findall(r".{0,30}LEAK\d.{0,30}", "\n".join(texts))
 
 
