@@ -51,10 +51,13 @@ def test_from_the_file_to_the_table_and_then_reuse(docker, engine):
 def test_an_image_stands_alone_and_a_cell_has_no_network(docker, engine):
     project = docker(f"{SMALL}, env: {{WHERE: '{{site_packages}}', SOME_TOKEN: s3cr3t-value}}")
     (built,) = project.cells("build")
+    # The log is read once it has ended: Podman can close a followed one before its last line.
     plain = engine.client.containers.run(
-        built["image"], ["f2py", "-v"], network_mode="none", remove=True
+        built["image"], ["f2py", "-v"], network_mode="none", detach=True
     )
-    assert plain.decode().strip() == built["resolved"]["numpy"]
+    code, said = plain.wait()["StatusCode"], plain.logs().decode().strip()
+    plain.remove()
+    assert (code, said) == (0, built["resolved"]["numpy"])
     assert "#   onnxruntime==1.26.0\nCOPY framework/" in Path(built["dockerfile"]).read_text()
     assert "s3cr3t" not in json.dumps(engine.image(built["image"]).attrs)
 
