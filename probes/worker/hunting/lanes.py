@@ -119,15 +119,14 @@ class Lane:
 
     def _huge(self, case: Case) -> Tried:
         memory = self.heavy._allowance.gpu or self._allowance.host // 4
-        limit = _PROGRAM_LIMIT if case.generator.kind == "program" else _HUGE_LIMIT
 
         def rehearse(experiment: Experiment) -> Rehearsal | Result:
-            return self._ask(child.rehearse, experiment, max(limit, _LONG_LIMIT))
+            return self._ask(child.rehearse, experiment, _LONG_LIMIT)
 
         ready = huge.prepare(case, self.dialect, self._setting, memory, rehearse)
         if not ready.experiment:
             return ready
-        result = self.heavy._ask(child.attempt, ready.experiment, limit)
+        result = self.heavy._ask(child.attempt, ready.experiment, _HUGE_LIMIT)
         if result.status == "pass" and not ready.experiment.tails:
             result = Result(UNCOMPARED)
         return ready._replace(result=result)

@@ -38,9 +38,10 @@ def hunt(
     from gpumatrix.workflows.run import context
 
     workspace, selected = selection.open(shard)
-    cells = [cell for cell in selected if cell.stack.framework in huntable()]
-    lacking = ", ".join(sorted({cell.stack.framework for cell in selected} - {*huntable()}))
-    left_out = f"`hunt` has generators for {', '.join(huntable())}, and none for {lacking}."
+    frameworks = huntable()
+    cells = [cell for cell in selected if cell.stack.framework in frameworks]
+    lacking = ", ".join(sorted({cell.stack.framework for cell in selected} - {*frameworks}))
+    left_out = f"`hunt` has generators for {', '.join(frameworks)}, and none for {lacking}."
     if lacking and not cells:
         raise BadInput(left_out)
     options = Options(runtime, rerun=rerun, force=force, share_gpu=share_gpu, max_disk=max_disk)

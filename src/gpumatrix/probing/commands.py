@@ -77,7 +77,7 @@ class CommandRun:
             except TimeoutError:
                 late = True
         listener.drain()
-        log = "\n".join(map(str, list(listener.logs.values())))
+        log = listener.whole_log()
         if began is None:
             raise Unavailable(f"{command.id} did not start: {logs.exception_line(log)}", log)
 

@@ -64,6 +64,6 @@ def follow(environment: Environment, gpus: Sequence[Gpu], wish: Wish) -> Iterato
                         return
             interference.check_exit(worker.exit_code())
     listener.drain()
-    log = "\n".join(map(str, list(listener.logs.values())))
+    log = listener.whole_log()
     why = logs.one_line(problem) or logs.exception_line(log)
     raise Unavailable(f"The hunt stopped before its end. {why}".strip(), log)

@@ -215,6 +215,9 @@ class Listener:
         """Wait for the last of the log, once the worker has been stopped."""
         self._thread.join(timeout=10)
 
+    def whole_log(self) -> str:
+        return "\n".join(map(str, list(self.logs.values())))
+
     def _follow(self) -> None:
         events, prefix = _Lines(_MAX_EVENT_BYTES), PREFIX.encode()
         try:

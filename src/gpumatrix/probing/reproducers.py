@@ -85,7 +85,7 @@ class ReproducerRun:
                     interference.check_exit(worker.exit_code())
         listener.drain()
         if waiting:
-            log = "\n".join(map(str, list(listener.logs.values())))
+            log = listener.whole_log()
             interference.check_log(log)
             why = f"The worker stopped before it. {logs.exception_line(log)}".strip()
             seen.faults |= {name: _result(each, why) for name, each in waiting.items()}

@@ -4,6 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from typing import Any
 
+from gpumatrix.model.axes import title_of
 from gpumatrix.probes.faults import catalogue
 from gpumatrix.reports.data import brief_json
 from gpumatrix.results.outcome import Outcome
@@ -11,7 +12,7 @@ from gpumatrix.util.text import plain
 
 _OF_A_FAULT = {"id", "title", "framework", "operations", "trigger", "source", "workaround"}
 _OF_A_STACK = ("id", "framework", "version", "host", "gpu", "driver", "device")
-_LIBRARIES = {"cuda": "CUDA", "cudnn": "cuDNN"}
+_LIBRARIES = ("cuda", "cudnn")
 
 
 def _stack(outcome: Outcome) -> dict[str, Any]:
@@ -37,7 +38,7 @@ def _named(stack: dict[str, Any]) -> str:
     parts = [f"{stack['framework']} {stack['version']}"]
     if not stack["gpu"]:
         return f"{parts[0]} on the CPU"
-    parts += [f"{title} {stack[axis]}" for axis, title in _LIBRARIES.items() if stack[axis]]
+    parts += [f"{title_of(axis)} {stack[axis]}" for axis in _LIBRARIES if stack[axis]]
     return f"{', '.join(parts)} on {stack['gpu']} with driver {stack['driver']}"
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from gpumatrix.model.hunt import Found, HuntRecord
 from gpumatrix.model.terms import Device
+from gpumatrix.reports.words import counted
 from gpumatrix.util.logs import clean
 
 _DOES = {"wrong": "gives wrong values", "raised": "fails", "crashed": "crashes", "timeout": "hangs"}
@@ -18,10 +19,6 @@ _ORACLES = {
 
 def headline(found: Found) -> str:
     return clean(f"{found.operation} {_DOES[found.status]}: {found.trigger}")
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def tally(record: HuntRecord) -> str:

@@ -47,10 +47,14 @@ def counts(outcome: Outcome) -> str:
     return ", ".join(f"{count} {status}" for status, count in outcome.counts.items())
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def known_faults(results: Sequence[FaultResult]) -> str:
     """Such as "4 known faults". Empty if none was found."""
     count = sum(bool(result.present) for result in results)
-    return f"{count} known fault{'s' if count > 1 else ''}" if count else ""
+    return counted(count, "known fault") if count else ""
 
 
 def remarks(outcome: Outcome) -> list[str]:

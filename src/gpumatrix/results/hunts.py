@@ -1,6 +1,5 @@
 """results/hunts/<cell id>/<time>-<random>/ holds a hunt's record, and files for each finding."""
 
-import secrets
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from pydantic import ValidationError
 
 from gpumatrix.model.hunt import FORMAT, Found, HuntRecord
 from gpumatrix.probes.model import Reproducer
+from gpumatrix.results.store import new_name
 from gpumatrix.util import storage
 
 FAMILY = "finding"
@@ -20,8 +20,7 @@ def hunts_folder(results: Path) -> Path:
 
 
 def new_folder(results: Path, record: HuntRecord) -> Path:
-    name = f"{record.time:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
-    return hunts_folder(results) / record.cell / name
+    return hunts_folder(results) / record.cell / new_name(record.time)
 
 
 def script_path(folder: Path, found: Found) -> Path:

@@ -4,6 +4,7 @@ import json
 import secrets
 import sys
 from collections.abc import Callable
+from datetime import datetime
 from functools import partial
 from pathlib import Path
 
@@ -29,6 +30,11 @@ def _dump(record: Record) -> str:
     return "{\n" + ",\n".join(fields) + "\n}\n"
 
 
+def new_name(time: datetime) -> str:
+    """It sorts by time, and two runs at one moment do not share it."""
+    return f"{time:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}"
+
+
 def trials_folder(results: Path) -> Path:
     """For the stacks that check and bisect make up. No table reads it."""
     return results / "trials"
@@ -44,8 +50,7 @@ class Store:
         """It outranks every record that is there now, whatever their dates."""
         if (newest := self.records(record.cell)[:1]) and newest[0].position >= record.time:
             record = record.model_copy(update={"after": newest[0].position})
-        name = f"{record.time:%Y%m%dT%H%M%SZ}-{secrets.token_hex(3)}.json"
-        path = self.folder / record.cell / name
+        path = self.folder / record.cell / f"{new_name(record.time)}.json"
         storage.write_atomically(path, _dump(record))
         self._read[path] = record
 

@@ -65,7 +65,7 @@ def hunt_all(run: Run, cells: Sequence[Cell], wish: Wish, catalogue: bool) -> li
 
 
 def hunt(run: Run, ran: Ran, wish: Wish, catalogue: bool = True) -> Hunted:
-    """A stack that is not the one asked for, or that has no GPU, would give false findings."""
+    """A stack that does not compute, or is not the one asked for, would give false findings."""
     outcome, cell = ran.outcome, ran.cell
     computes = any(probe.status == Status.PASS for probe in outcome.probes)
     if outcome.cell_fault or not (ran.environment and computes):
