@@ -5,6 +5,7 @@ import random
 import statistics
 import sys
 import tempfile
+from functools import partial
 
 import timing
 from tabulate import tabulate
@@ -29,7 +30,7 @@ def bare_start(selection: list[str]) -> float:
     return float(done.output.split()[-1])
 
 
-def starts(selection: list[str], results: str) -> None:
+def starts(selection: list[str], results: str, turns: int) -> None:
     """In turns, so that a slow spell of the machine falls on all runtimes alike."""
     ways = {name: [*selection, f"--runtime={name}"] for name in ("venv", "mount", "docker")}
 
@@ -38,9 +39,9 @@ def starts(selection: list[str], results: str) -> None:
             "run", *way, f"--results={results}", "--rerun", "--tier=core"
         ).seconds
 
-    turns = [{name: (core(way), bare_start(way)) for name, way in ways.items()} for _ in range(6)]
-    rows = [[name, *map(min, zip(*(turn[name] for turn in turns), strict=True))] for name in ways]
-    print(tabulate(rows, ["best of 6, seconds", "core tier", "bare start"], floatfmt=".2f"))
+    seen = [{name: (core(w), bare_start(w)) for name, w in ways.items()} for _ in range(turns)]
+    rows = [[name, *map(min, zip(*(turn[name] for turn in seen), strict=True))] for name in ways]
+    print(tabulate(rows, [f"best of {turns}, seconds", "core tier", "bare start"], floatfmt=".2f"))
 
 
 def main(selection: list[str], results: str) -> None:
@@ -80,9 +81,15 @@ if __name__ == "__main__":
     parser.add_argument("--only", required=True, help="Selects one cell.")
     parser.add_argument("--runtime", choices=["docker", "mount", "venv"], default="venv")
     parser.add_argument(
-        "--starts", action="store_true", help="Compare torch's start in each runtime."
+        "--starts",
+        nargs="?",
+        type=int,
+        const=6,
+        metavar="TURNS",
+        help="Compare torch's start in each runtime.",
     )
     chosen = vars(parser.parse_args())
-    benchmark = starts if chosen.pop("starts") else main
+    turns = chosen.pop("starts")
+    benchmark = partial(starts, turns=turns) if turns else main
     with tempfile.TemporaryDirectory() as folder:
         benchmark([f"--{name}={value}" for name, value in chosen.items()], folder)

@@ -2,8 +2,9 @@
 it partial."""
 
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from pathlib import Path
@@ -17,10 +18,9 @@ from gpumatrix.model.record import ProbeResult
 from gpumatrix.model.stack import Stack
 from gpumatrix.model.terms import COMPANION_FAMILY, Cause, Device, Finding, Status, Tier
 from gpumatrix.probes.worker import companions as worker_code
-from gpumatrix.probing import interference, protocol
-from gpumatrix.probing.job import START_LIMIT, worker_folder
+from gpumatrix.probing import interference, lanes, protocol
+from gpumatrix.probing.job import START_LIMIT, Job, worker_folder
 from gpumatrix.probing.results import brief
-from gpumatrix.probing.session import room_for_lanes
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.util import logs, storage, versions
@@ -62,13 +62,20 @@ class CompanionRun:
         clues, kernels = known.clues(self.stack.framework), known.kernels().items()
         return clues | {
             "device": self._device,
-            "lanes": max(1, min(_MOST_LANES, room_for_lanes(self.gpus))),
+            "lanes": lanes.room(self.gpus, _MOST_LANES),
             "time_limit": START_LIMIT,
             "chosen": list(self.stack.chosen_packages),
             # An existing environment often serves several frameworks, which have a cell each.
             "elsewhere": list(clues["packages"]) if self.stack.exists else [],
             "kernels": {name: asdict(k) | {"runs": not self._lack(k)} for name, k in kernels},
         }
+
+    @contextmanager
+    def beside(self, job: Job) -> Iterator[Callable[[], Observation]]:
+        """Gives `observe`. Where the job's probes leave room, the work begins at once."""
+        has_room = lanes.has_spare(job, self.gpus, lanes.room(self.gpus, _MOST_LANES))
+        with ThreadPoolExecutor(1) as pool:
+            yield pool.submit(self.observe).result if has_room else self.observe
 
     def observe(self) -> Observation:
         seen, examined, event = Observation(), [], None

@@ -9,9 +9,8 @@ from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.record import FaultResult, LoadedLibrary
 from gpumatrix.model.terms import Device, Finding, Status, Tier
 from gpumatrix.probes.model import GIB, Reproducer
-from gpumatrix.probing import interference, protocol
+from gpumatrix.probing import interference, lanes, protocol
 from gpumatrix.probing.job import START_LIMIT, worker_folder
-from gpumatrix.probing.session import room_for_lanes
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.util import logs, versions
@@ -40,8 +39,8 @@ class ReproducerRun:
         share = self.gpus[0].memory // _HUGE_LANES if self.gpus else 0
         fitting = [each for each in runnable if each.tier == Tier.STRESS and each.memory <= share]
         for some, most in (small, _MOST_LANES), (fitting, _HUGE_LANES):
-            if (lanes := min(most, len(some), room_for_lanes(self.gpus))) > 1:
-                seen.absorb(self._launch(some, lanes))
+            if (at_once := lanes.room(self.gpus, min(most, len(some)))) > 1:
+                seen.absorb(self._launch(some, at_once))
 
         def is_settled(result: FaultResult | None) -> bool:
             """Its neighbours may have taken the memory or the time that it lacked."""
@@ -59,7 +58,7 @@ class ReproducerRun:
                 return f"It needs {reproducer.memory / GIB:.0f} GiB of GPU memory."
         return ""
 
-    def _launch(self, reproducers: Sequence[Reproducer], lanes: int) -> Observation:
+    def _launch(self, reproducers: Sequence[Reproducer], at_once: int) -> Observation:
         framework, seen = self.environment.framework, Observation()
         tasks = [
             {"id": r.id, "script": r.script, "control": r.control, "time_limit": r.time_limit}
@@ -67,7 +66,7 @@ class ReproducerRun:
             for r in reproducers
         ]
         device = Device.GPU if self.gpus else Device.CPU
-        job = {"framework": framework, "device": device, "lanes": lanes, "tasks": tasks}
+        job = {"framework": framework, "device": device, "lanes": at_once, "tasks": tasks}
         # The worker keeps the time limits. This one is for a worker that hangs itself.
         patience = START_LIMIT + 2 * (START_LIMIT + max(r.time_limit for r in reproducers))
         waiting = {reproducer.id: reproducer for reproducer in reproducers}

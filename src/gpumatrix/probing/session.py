@@ -8,14 +8,10 @@ from gpumatrix.knowledge.frameworks import FRAMEWORKS
 from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.terms import Cause, Finding, Status, Tier
 from gpumatrix.probes.model import GIB, Probe
-from gpumatrix.probing import results
+from gpumatrix.probing import lanes, results
 from gpumatrix.probing.job import Job
 from gpumatrix.probing.supervisor import Observation, supervise
 from gpumatrix.runtimes.base import Environment
-from gpumatrix.util.threads import cores
-
-_MEMORY_PER_LANE = 4 * GIB
-_PROBES_PER_LANE = 4  # Fewer would not repay a worker's start-up.
 
 
 def ruled_out(job: Job, probe: Probe, gpus: Sequence[Gpu]) -> tuple[Status, str] | None:
@@ -31,26 +27,15 @@ def ruled_out(job: Job, probe: Probe, gpus: Sequence[Gpu]) -> tuple[Status, str]
     return None
 
 
-def room_for_lanes(gpus: Sequence[Gpu]) -> int:
-    of_gpus = [1 if gpu.exclusive else gpu.memory // _MEMORY_PER_LANE for gpu in gpus]
-    return min([cores() // 2, *of_gpus])
-
-
-def _lanes(job: Job, gpus: Sequence[Gpu]) -> int:
-    useful = min(FRAMEWORKS[job.framework].lanes, len(job.probes) // _PROBES_PER_LANE)
-    return max(1, min(useful, room_for_lanes(gpus)))
-
-
 def _run(
     job: Job, environment: Environment, gpus: Sequence[Gpu], tick: Callable[[], None]
 ) -> Observation:
     """Stress probes measure and fill the GPU's memory, so each runs alone, after the rest."""
     ordinary = replace(job, probes=[p for p in job.probes if p.tier != Tier.STRESS])
     stress = replace(job, probes=[p for p in job.probes if p.tier == Tier.STRESS], isolate=True)
-    lanes = _lanes(ordinary, gpus)
-    shares = [replace(job, probes=ordinary.probes[lane::lanes]) for lane in range(lanes)]
+    shares = [replace(job, probes=share) for share in lanes.shares(ordinary, gpus)]
     seen = Observation()
-    with ThreadPoolExecutor(lanes) as pool:
+    with ThreadPoolExecutor(len(shares) or 1) as pool:
         for share in pool.map(lambda share: supervise(share, environment, gpus, tick), shares):
             seen.absorb(share)
     if stress.probes and not seen.failure:

@@ -54,6 +54,7 @@ class Framework(ABC):
     runs_on_cpu = True
     # How many workers share a cell's probes. More than one pays where compiling dominates.
     lanes = 1
+    cores_per_lane = 2
     compiles_for = 0.0  # Seconds that a probe may take beyond its limit, to compile its code.
     differentiates = True
     gaps: Sequence[Gap] = ()  # What it lacks by design.

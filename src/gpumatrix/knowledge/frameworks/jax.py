@@ -17,7 +17,8 @@ class Jax(Framework):
     conda_variant = "jaxlib"
     gpu_files = ("jax_plugins/xla_cuda*", "jaxlib/cuda/*.so")
     numpy_2_since = "0.4.26"
-    lanes = 8
+    lanes = 16
+    cores_per_lane = 1  # Its probes differ so much in cost that fewer would leave cores idle.
     gaps = (
         gap("JAX has no streams of its own choosing.", "stream"),
         gap("JAX has no autocast.", "autocast"),

@@ -1,6 +1,7 @@
 """The stages that do the work. Each raises Unavailable where the machine lets it down."""
 
 import itertools
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import partial
 
@@ -121,10 +122,12 @@ def probe(run: Run, attempt: Attempt) -> Attempt:
         where = f"GPU {', '.join(gpu.index for gpu in gpus)}" if gpus else "the CPU"
         step(f"running {counted(len(probes), 'probe')} on {where}", minor=not probes)
         taken = turn.memory_taken()
-        seen = session.observe(job, environment, gpus, tick)
-        if Companions() in attempt.missing and not seen.failure:
-            step("checking its companions", minor=True)
-            seen.absorb(CompanionRun(cell.stack, environment, gpus).observe())
+        companions = CompanionRun(cell.stack, environment, gpus)
+        with companions.beside(job) if Companions() in attempt.missing else nullcontext() as check:
+            seen = session.observe(job, environment, gpus, tick)
+            if check and not seen.failure:
+                step("checking its companions", minor=True)
+                seen.absorb(check())
         for command in attempt.missing if not seen.failure else ():
             if isinstance(command, Workload):
                 step(f"watching {command.name} on {where}", minor=command.in_place)
