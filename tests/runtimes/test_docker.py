@@ -3,6 +3,7 @@
 import json
 import shutil
 import signal
+import socket
 import tarfile
 import time
 from pathlib import Path
@@ -79,6 +80,14 @@ def test_one_failed_build_does_not_stop_the_others(docker):
     assert (broken["verdict"], sound["verdict"]) == ("error", "cpu-only")
     assert "Unable to locate package no-such-package" in broken["reason"]
     assert "GNU ed" in project.run("shell", sound["id"], "--", "ed", "--version").stdout
+
+
+def test_a_base_out_of_reach_is_an_error_that_names_a_way_forward(docker):
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        base = f"127.0.0.1:{closed.getsockname()[1]}/base"
+    (cell,) = docker(f"{SMALL}, base: '{base}'").cells("run", "--tier=core", code=3)
+    assert cell["reason"].startswith(f"Docker could not pull {base}")
+    assert cell["reason"].endswith("or use --runtime venv.")
 
 
 def test_a_stack_that_does_not_import_fails_with_its_cause(docker):

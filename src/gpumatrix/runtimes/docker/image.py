@@ -91,7 +91,11 @@ class Builder:
 
     def plan(self, contents: Contents) -> Plan:
         stack = contents.stack
-        base = self._base(stack.base)
+        try:
+            base = self._base(stack.base)
+        except Unavailable as error:
+            advice = "Set `base` in the matrix file to an image in reach, or use --runtime venv."
+            raise Unavailable(f"{str(error).rstrip('.')}. {advice}", error.log) from error
         user = base.attrs["Config"].get("User") or ""
         recipe = installers.of(stack).recipe(
             contents, BaseImage(user, lambda command: self._ask(base.id, *command))
