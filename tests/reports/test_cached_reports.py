@@ -8,6 +8,7 @@ from publishing import DAY, publish_folder, store, torch
 from gpumatrix.probes import judge
 from gpumatrix.reports import summary, table
 from gpumatrix.results import by_cell
+from gpumatrix.results.store import Store
 from gpumatrix.util import shelf
 
 RELEASES = [(f"2.{minor}.0", cuda) for minor in range(11) for cuda in ("12.6", "12.8")]
@@ -68,7 +69,21 @@ def test_only_a_changed_cell_is_read_again(tmp_path):
         read.append(outcome.id)
 
     store(tmp_path, *(torch(*release) for release in RELEASES))
-    by_cell.of_each_outcome(tmp_path / "results", [], noted)
+    by_cell.of_each_outcome(Store(tmp_path / "results"), [], noted)
     store(tmp_path, torch("2.5.0", "12.6", minute=1))
-    assert len(by_cell.of_each_outcome(tmp_path / "results", [], noted)) == len(RELEASES)
+    assert len(by_cell.of_each_outcome(Store(tmp_path / "results"), [], noted)) == len(RELEASES)
     assert read[len(RELEASES) :] == ["torch2.5.0-cu12.6"]
+
+
+def test_a_run_rewrites_its_table_without_reading_the_cells_that_it_left_alone(
+    tmp_path, monkeypatch
+):
+    results = tmp_path / "results"
+    store(tmp_path, *(torch(*release) for release in RELEASES))
+    table.write(Store(results))
+    written = (results / "matrix.md").read_text()
+    (results / "matrix.md").unlink()
+    monkeypatch.delattr(Store, "_load")
+    table.write(Store(results))
+    assert (results / "matrix.md").read_text() == written
+    assert "torch 2.10.0" in written

@@ -171,18 +171,9 @@ def test_a_square_of_two_cells_shows_the_worse():
 
 def test_each_gpu_and_driver_has_its_own_table_and_a_failure_has_its_cause():
     other = {"name": "local", "gpu": "H100", "driver": "590.44.01", "capability": "9.0"}
-    text = table.document(
-        outcomes(
-            [
-                make_record(),
-                make_record(
-                    host=other,
-                    loaded=[DRIVER | {"version": "590.44.01"}],
-                    status={"gru/a": "wrong"},
-                ),
-            ]
-        )
-    )
+    loaded = [DRIVER | {"version": "590.44.01"}]
+    records = [make_record(), make_record(host=other, loaded=loaded, status={"gru/a": "wrong"})]
+    text = table.document(summaries(outcomes(records)))
     assert "## H100, driver 580.95.05\n" in text
     assert (
         "\n1. gru/a failed: y is off. Probes: 5 pass, 1 wrong.\n" in text.partition("590.44.01")[2]
@@ -194,7 +185,7 @@ def test_a_users_text_stays_text():
     hostile = "<script>|[x](y)\n# `h` *b*"
     failure = {"cause": "unknown", "reason": hostile}
     records = [make_record(cell="a", asked={"name": hostile}, failure=failure), make_record()]
-    text = table.document(outcomes(records))
+    text = table.document(summaries(outcomes(records)))
     assert text.count(r"&lt;script&gt;\|\[x\](y) \# \`h\` \*b\*") == 2
     assert "<script" not in text
 

@@ -25,9 +25,9 @@ def shown(*records):
 
 def test_faults_show_beside_a_verdict_that_they_do_not_move():
     outcome = combine([make_record(faults=[tried(POOL, True), tried(PAD, True)])])
-    assert "✓ pass (full), 2 known faults" in table.document([outcome])
+    assert "✓ pass (full), 2 known faults" in table.document(summary.summaries([outcome]))
     unfound = combine([make_record(faults=[tried(POOL, False), tried(PAD, None)])])
-    assert "known fault" not in table.document([unfound])
+    assert "known fault" not in table.document(summary.summaries([unfound]))
 
 
 def test_each_faults_newest_result_in_the_same_environment_counts():

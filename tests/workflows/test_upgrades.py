@@ -1,5 +1,9 @@
 """check and bisect, with real packages."""
 
+import os
+import pty
+import subprocess
+
 import pytest
 
 from support import ONNXRUNTIME, git
@@ -14,6 +18,17 @@ def old_onnxruntime(numpy="1.26.4", sympy="1.13.3"):
     return f"stacks: [{{framework: onnxruntime, version: 1.17.1, cuda: none, {packages}}}]"
 
 
+def on_a_terminal(project, *arguments):
+    ours, theirs = pty.openpty()
+    subprocess.run(
+        [*project.program, *arguments], cwd=project.folder, env=project.env, stdout=theirs
+    )
+    shown = os.read(ours, 4096).decode()
+    os.close(ours)
+    os.close(theirs)
+    return shown
+
+
 def test_numpy_2_is_the_culprit_and_the_harmless_change_is_not(project):
     project.write(old_onnxruntime())
     report = project.json("check", *QUICK, "--to=sympy=1.14.0", "--to=numpy=2.0.2", code=1)
@@ -21,6 +36,8 @@ def test_numpy_2_is_the_culprit_and_the_harmless_change_is_not(project):
     assert report["culprit"] == ["numpy"]
     assert report["pairs"][0]["command"] == "pip install numpy==1.26.4"
     assert {found["cause"] for found in report["regressions"]} == {"abi-mismatch"}
+    assert r"Run \`pip" in project.run("check", *QUICK, "--to=numpy=2.0.2", code=1).stdout
+    assert "Run `pip" in on_a_terminal(project, "check", *QUICK, "--to=numpy=2.0.2")
     harmless = project.json("check", *QUICK, "--to=sympy=1.14.0")
     assert (harmless["verdict"], harmless["pairs"][0]["reused"][0]) == ("safe", True)
     assert len(project.cells("table")) == 1  # No trial reaches the table.

@@ -56,7 +56,7 @@ def _formatted(
     has_axes = layout != grid.AUTOMATIC
     match form:
         case Format.MARKDOWN:
-            return tables.titled(tables.text_of(cells, tables.MARKDOWN, layout, notes))
+            return tables.document(cells, layout, notes)
         case Format.RST:
             return tables.text_of(cells, tables.RST, layout, notes)
         case Format.CSV:

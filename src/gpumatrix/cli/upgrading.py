@@ -1,6 +1,7 @@
 """Commands for an upgrade: check and bisect."""
 
 import os
+import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
@@ -9,6 +10,7 @@ from typer import Option
 
 from gpumatrix.cli import shared
 from gpumatrix.util.errors import BadInput, Conflict, Exit, as_bad_input
+from gpumatrix.util.text import plain
 
 # `check` and `bisect` are always strict. They accept the flag, so that run's options can be pasted.
 Strict = Annotated[bool, Option("--strict", hidden=True)]
@@ -99,11 +101,13 @@ def check(
         checks = check_all(run, pairs, Limits(max_slowdown, max_memory_growth), wish)
 
     summary = report.as_markdown(checks)
-    shared.show(as_json, report.as_json(checks), summary.removesuffix("\n"))
+    # A terminal would show the escapes, which are for whatever renders the Markdown.
+    shown = report.as_markdown(checks, plain) if sys.stdout.isatty() else summary
+    shared.show(as_json, report.as_json(checks), shown.removesuffix("\n"))
     if step_summary := os.environ.get("GITHUB_STEP_SUMMARY"):
         with open(step_summary, "a", encoding="utf-8") as page:
             page.write(summary)
-    if run.store.records():
+    if run.store.has_records:
         table.write(run.store)
     codes = {Decision.REGRESSION: Exit.FINDING, Decision.INCONCLUSIVE: Exit.UNKNOWN}
     return codes.get(report.answer(checks), Exit.DONE)

@@ -74,7 +74,10 @@ class Status(StrEnum):
 
     @property
     def failed(self) -> bool:
-        return self not in (Status.PASS, Status.UNSUPPORTED, Status.SKIPPED)
+        return self not in _NO_FAILURES
+
+
+_NO_FAILURES = frozenset({Status.PASS, Status.UNSUPPORTED, Status.SKIPPED})
 
 
 class Device(StrEnum):

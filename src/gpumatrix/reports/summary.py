@@ -15,7 +15,7 @@ from gpumatrix.reports.own_tests import OwnTests, own_tests
 from gpumatrix.results import keys
 from gpumatrix.results.by_cell import of_each_outcome, probes_of
 from gpumatrix.results.outcome import Outcome
-from gpumatrix.results.store import read_outcomes
+from gpumatrix.results.store import Store, read_outcomes, some_of
 from gpumatrix.util import versions
 
 STALE_AFTER = timedelta(days=90)
@@ -158,16 +158,20 @@ def _summarize(outcome: Outcome, _: object) -> Summary:
     return summarize(outcome)
 
 
+def on_record(store: Store, patterns: Sequence[str] = ()) -> list[Summary]:
+    """Every cell, judged by the probes that match `patterns`."""
+    return [cell for cell, _ in of_each_outcome(store, patterns, _summarize)]
+
+
 def selected(results: Path, only: Sequence[str], patterns: Sequence[str]) -> list[Summary]:
-    """The cells on record that `only` selects, judged by the probes that match `patterns`."""
-    cells = [cell for cell, _ in of_each_outcome(results, patterns, _summarize)]
+    cells = some_of(results, on_record(Store(results), patterns))
     return list(narrowed(cells, only).values())
 
 
 def selected_whole(
     results: Path, only: Sequence[str], patterns: Sequence[str]
 ) -> list[tuple[Outcome, Summary]]:
-    """The same, each with all its probes."""
+    """As `selected`, each with all its probes, which are too many for the cache."""
     found = read_outcomes(results)
     if patterns:
         require_matches(patterns, set[str]().union(*map(probes_of, found)))

@@ -2,7 +2,6 @@
 
 import glob
 import os
-import sys
 from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -15,7 +14,6 @@ from gpumatrix.model.terms import is_chosen, require_matches
 from gpumatrix.results.outcome import Outcome, outcomes
 from gpumatrix.results.store import Store, read_outcomes
 from gpumatrix.util import shelf, storage
-from gpumatrix.util.errors import BadInput
 
 Made = TypeVar("Made")
 Maker = Callable[[Outcome, Sequence[Record]], Made]  # It also gets the cell's records.
@@ -53,7 +51,7 @@ def _together(
 
 
 def of_each_outcome(
-    results: Path, patterns: Sequence[str], make: Maker[Made]
+    store: Store, patterns: Sequence[str], make: Maker[Made]
 ) -> list[tuple[Made, str]]:
     """Each with a stamp that changes when its records do. It warns of those it cannot read.
 
@@ -67,7 +65,7 @@ def of_each_outcome(
         files = glob.glob("*.json", root_dir=(at := f"{whole}/{folder}"), include_hidden=True)
         return storage.digest(at, shelf.stamp(f"{at}/{name}" for name in files), patterns)
 
-    whole = results.absolute()
+    results, whole = store.folder, store.folder.absolute()
     folders = sorted(e.name for e in os.scandir(results) if e.is_dir()) if results.is_dir() else []
     stamps = {folder: stamp_of(folder) for folder in folders}
     batches = shelf.Shelf(whole, make.__module__, make.__name__, patterns).map(
@@ -81,10 +79,8 @@ def of_each_outcome(
     batches = [*(batch for batch in batches if not batch.cells & split), read(again)]
 
     for warning in (warning for batch in batches for warning in batch.warnings):
-        print(warning, file=sys.stderr)
-    if not seen:
-        raise BadInput(f"{results} holds no records; `gpumatrix run` writes them.")
-    if set(patterns).difference(*(batch.matched for batch in batches)):
+        store.warn(warning)
+    if seen and set(patterns).difference(*(batch.matched for batch in batches)):
         require_matches(patterns, set[str]().union(*map(probes_of, read_outcomes(results))))
     found = {
         key: (made, "".join(stamps[folder] for folder in batch.folders))

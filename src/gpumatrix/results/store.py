@@ -6,8 +6,9 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from functools import partial
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -16,6 +17,8 @@ from gpumatrix.model.record import FORMAT, Record, newest_first
 from gpumatrix.results.outcome import Outcome, outcomes
 from gpumatrix.util import storage
 from gpumatrix.util.errors import BadInput
+
+Found = TypeVar("Found")
 
 
 def _dump(record: Record) -> str:
@@ -53,11 +56,19 @@ def trials_folder(results: Path) -> Path:
     return results / "trials"
 
 
+def _to_stderr(warning: str) -> None:
+    print(warning, file=sys.stderr)
+
+
 class Store:
-    def __init__(self, folder: Path, warn: Callable[[str], None]) -> None:
+    def __init__(self, folder: Path, warn: Callable[[str], None] = _to_stderr) -> None:
         self.folder = folder
-        self._warn = warn
+        self.warn = cache(warn)  # Each warning is given once.
         self._read: dict[Path, Record | None] = {}
+
+    @property
+    def has_records(self) -> bool:
+        return any(self.folder.glob("*/*.json"))
 
     def add(self, record: Record) -> None:
         """It outranks every record that is there now, whatever their dates."""
@@ -89,15 +100,20 @@ class Store:
             problem = str(error)
         else:
             if record.is_from_the_future:
-                self._warn(f"The record {path} is dated in the future; a clock is wrong.")
+                self.warn(f"The record {path} is dated in the future; a clock is wrong.")
             return record
-        self._warn(f"Ignoring the record {path}: {problem}.")
+        self.warn(f"Ignoring the record {path}: {problem}.")
         return None
+
+
+def some_of(folder: Path, found: list[Found]) -> list[Found]:
+    """For a command that has nothing to say without a record."""
+    if not found:
+        raise BadInput(f"{folder} holds no records; `gpumatrix run` writes them.")
+    return found
 
 
 def read_outcomes(folder: Path, *others: Path) -> list[Outcome]:
     """Of a results folder, and of any others that are read beside it."""
-    stores = (Store(each, partial(print, file=sys.stderr)) for each in (folder, *others))
-    if not (found := [outcome for store in stores for outcome in outcomes(store.records())]):
-        raise BadInput(f"{folder} holds no records; `gpumatrix run` writes them.")
-    return found
+    stores = map(Store, (folder, *others))
+    return some_of(folder, [outcome for store in stores for outcome in outcomes(store.records())])

@@ -23,6 +23,7 @@ from gpumatrix.reports.website import (
 from gpumatrix.reports.website.failures import Failure, Gap
 from gpumatrix.results.by_cell import of_each_outcome
 from gpumatrix.results.outcome import Outcome
+from gpumatrix.results.store import Store, some_of
 from gpumatrix.util import storage
 
 _NOT_RUN = (Status.SKIPPED, Status.UNSUPPORTED)
@@ -91,6 +92,7 @@ def _entry(outcome: Outcome, records: Sequence[Record]) -> CellPage:
 
 def read(results: Path, only: Sequence[str], patterns: Sequence[str]) -> list[CellPage]:
     """Prints a warning for each record that cannot be read."""
-    found = sorted(of_each_outcome(results, patterns, _entry), key=lambda each: each[0].page)
+    found = some_of(results, of_each_outcome(Store(results), patterns, _entry))
+    found.sort(key=lambda each: each[0].page)
     chosen = narrowed([entry.cell for entry, _ in found], only)
     return [replace(found[n][0], cell=cell, stamp=found[n][1]) for n, cell in chosen.items()]

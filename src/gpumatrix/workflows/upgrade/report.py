@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict
 from textwrap import shorten
 from typing import Any
@@ -12,7 +12,7 @@ from gpumatrix.model.axes import AXES, title_of
 from gpumatrix.model.record import Basis
 from gpumatrix.model.terms import COMMAND_FAMILY, WORKLOAD_FAMILY
 from gpumatrix.reports import findings, workloads
-from gpumatrix.reports.table import escape_markdown as escaped
+from gpumatrix.reports.table import escape_markdown
 from gpumatrix.results.libraries import by_library
 from gpumatrix.util.privacy import unscrubbed
 from gpumatrix.util.text import some
@@ -267,7 +267,7 @@ def _block(command: str) -> list[str]:
     return ["", f"{fence}sh", "".join(filter(str.isprintable, command)), fence]
 
 
-def _section(checked: Checked) -> list[str]:
+def _section(checked: Checked, escaped: Callable[[str], str]) -> list[str]:
     comparison, pair = checked.comparison, checked.pair
     stack = pair.baseline.stack
     release = checked.resolved[0].get("version", stack.version).removeprefix("default")
@@ -303,11 +303,11 @@ def _section(checked: Checked) -> list[str]:
     return ["", f"### {_SYMBOLS[comparison.answer]} {escaped(heading)}", "", *lines]
 
 
-def as_markdown(checks: Sequence[Checked]) -> str:
+def as_markdown(checks: Sequence[Checked], escaped: Callable[[str], str] = escape_markdown) -> str:
     verdict = answer(checks)
     lines = [f"## {_SYMBOLS[verdict]} gpumatrix check: {_worded(verdict, checks)}"]
     for checked in sorted(checks, key=lambda c: list(Decision).index(c.comparison.answer)):
-        lines += _section(checked)
+        lines += _section(checked, escaped)
     if not checks:
         lines += ["", "No cell or lock differs, so there was nothing to compare."]
     failed = (probe for c in checks if c.after for probe in c.after.outcome.failed)
