@@ -70,7 +70,7 @@ def planted(project, more=""):
 
 def test_a_fault_is_present_only_if_its_script_fails_and_its_control_passes(project, monkeypatch):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
-    monkeypatch.setattr("gpumatrix.probing.lanes.cores", lambda: 8)  # Several at a time.
+    monkeypatch.setattr("gpumatrix.probes.worker.machine.cores", lambda: 7)  # Several at a time.
     findings = [
         Reproducer(f"finding/{name}", "torch", *scripts, time_limit=2 if name == "hangs" else 60)
         for name, (*scripts, _, _) in SCRIPTS.items()

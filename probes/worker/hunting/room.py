@@ -3,13 +3,10 @@
 from __future__ import annotations
 
 import math
-import os
-import re
-from contextlib import suppress
-from pathlib import Path
 from typing import NamedTuple
 
 from .. import driver
+from ..machine import cores, host_memory
 from ..sandbox import START_LIMIT, Died, Sandbox
 from .lanes import Allowance, Broken
 
@@ -19,22 +16,6 @@ _LANE, _PROGRAM_LANE = _GIB * 3 // 4, 3 * _GIB  # Of the GPU, for arrays.
 _HEAVY_LANE = 40 * _GIB  # Enough for most calls of 2^32 elements.
 _HOST_LANE, _MOST_HOST = 2 * _GIB, 8 * _GIB
 _USED = 0.92  # The rest is for the fresh processes that confirm findings.
-
-
-def _cores() -> int:
-    cores = len(os.sched_getaffinity(0))
-    with suppress(OSError, ValueError):  # A container's or a job's own limit.
-        quota, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
-        cores = min(cores, math.ceil(quota / period))
-    return cores
-
-
-def host_memory() -> int:
-    found = re.search(r"MemAvailable:\s*(\d+)", Path("/proc/meminfo").read_text())
-    free = int(found[1]) * 1024 if found else _MOST_HOST
-    with suppress(OSError, ValueError):  # A container's or a job's own limit.
-        free = min(free, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return free
 
 
 def compiles(index: int, lanes: int) -> bool:
@@ -71,4 +52,4 @@ def measured(sandbox: Sandbox, device: str, is_exclusive: bool) -> Room:
         raise Broken(f"The driver did not say how much memory is free. {death}") from None
     finally:
         sandbox.close()
-    return shared_out(1 if is_exclusive else _cores(), host_memory(), free)
+    return shared_out(1 if is_exclusive else cores(), host_memory(), free)

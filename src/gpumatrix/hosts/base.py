@@ -9,6 +9,7 @@ from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.stack import Stack
+from gpumatrix.probing.lanes import Room
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
 
@@ -18,9 +19,24 @@ class Turn:
     """One cell's turn on a host. Workers that `environment` launches run there."""
 
     environment: Environment
-    gpus: Sequence[Gpu]  # As the driver there reports them. Empty for a stack on the CPU.
+    room: Room
     # The bytes that other programs hold on them. A scheduler's GPUs are the cell's alone.
     memory_taken: Callable[[], int] = lambda: 0
+
+    @property
+    def gpus(self) -> Sequence[Gpu]:
+        return self.room.gpus
+
+
+def cpu_turns(cores: int) -> int:
+    """How many cells on the CPU a machine runs at once."""
+    return max(1, cores // 4)
+
+
+def share_of(whole: Room, held: Sequence[Gpu]) -> Room:
+    """One cell's part of a machine that runs as many as it can."""
+    cells = len(whole.gpus) // len(held) if held else cpu_turns(whole.cores)
+    return Room(held, whole.cores // cells, whole.memory // cells)
 
 
 @dataclass(frozen=True)

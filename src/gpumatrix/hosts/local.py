@@ -6,14 +6,15 @@ from contextlib import contextmanager
 
 from gpumatrix.hosts import gpus as nvidia
 from gpumatrix.hosts import lease
-from gpumatrix.hosts.base import Connection, Turn
+from gpumatrix.hosts.base import Connection, Turn, cpu_turns, share_of
 from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.matrix import Cell
+from gpumatrix.probes.worker import machine
+from gpumatrix.probing.lanes import Room
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
-from gpumatrix.util import threads
 
-_cpu_slots = threading.Semaphore(max(1, threads.cores() // 4))
+_cpu_slots = threading.Semaphore(cpu_turns(machine.cores()))
 
 
 class Local(Connection):
@@ -26,12 +27,13 @@ class Local(Connection):
     def turn(
         self, cell: Cell, environment: Environment, gpus: Sequence[Gpu], share: bool
     ) -> Iterator[Turn]:
+        whole = Room(gpus, machine.cores(), machine.host_memory())
         if gpus:
             with lease.lease(gpus, cell.stack.gpus, share) as held:
-                yield Turn(environment, held, lambda: lease.memory_taken(held))
+                yield Turn(environment, share_of(whole, held), lambda: lease.memory_taken(held))
         else:
             with _cpu_slots:
-                yield Turn(environment, [])
+                yield Turn(environment, share_of(whole, []))
 
     def check(self, here: Runtimes) -> None:
         """This machine is always ready: without Docker, stacks run in venvs."""

@@ -2,7 +2,7 @@
 it partial."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, replace
@@ -13,13 +13,13 @@ from typing import Any
 from gpumatrix.knowledge import companions as known
 from gpumatrix.knowledge import signatures
 from gpumatrix.knowledge.frameworks import FRAMEWORKS
-from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.record import ProbeResult
 from gpumatrix.model.stack import Stack
 from gpumatrix.model.terms import COMPANION_FAMILY, Cause, Device, Finding, Status, Tier
 from gpumatrix.probes.worker import companions as worker_code
-from gpumatrix.probing import interference, lanes, protocol
+from gpumatrix.probing import interference, protocol
 from gpumatrix.probing.job import START_LIMIT, Job, worker_folder
+from gpumatrix.probing.lanes import Room
 from gpumatrix.probing.results import brief
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.runtimes.base import Environment
@@ -49,20 +49,20 @@ def key_of(stack: Stack) -> str:
 class CompanionRun:
     stack: Stack
     environment: Environment
-    gpus: Sequence[Gpu]
+    room: Room
 
     @property
     def _device(self) -> Device:
-        return Device.GPU if self.gpus else Device.CPU
+        return Device.GPU if self.room.gpus else Device.CPU
 
     def _lack(self, kernel: known.Kernel) -> str:
-        return kernel.lack(self.gpus[0].capability if self.gpus else None)
+        return kernel.lack(self.room.gpus[0].capability if self.room.gpus else None)
 
     def _job(self) -> dict[str, Any]:
         clues, kernels = known.clues(self.stack.framework), known.kernels().items()
         return clues | {
             "device": self._device,
-            "lanes": lanes.room(self.gpus, _MOST_LANES),
+            "lanes": self.room.lanes(_MOST_LANES),
             "time_limit": START_LIMIT,
             "chosen": list(self.stack.chosen_packages),
             # An existing environment often serves several frameworks, which have a cell each.
@@ -73,7 +73,7 @@ class CompanionRun:
     @contextmanager
     def beside(self, job: Job) -> Iterator[Callable[[], Observation]]:
         """Gives `observe`. Where the job's probes leave room, the work begins at once."""
-        has_room = lanes.has_spare(job, self.gpus, lanes.room(self.gpus, _MOST_LANES))
+        has_room = self.room.has_spare(job, self.room.lanes(_MOST_LANES))
         with ThreadPoolExecutor(1) as pool:
             yield pool.submit(self.observe).result if has_room else self.observe
 
@@ -81,7 +81,7 @@ class CompanionRun:
         seen, examined, event = Observation(), [], None
         with (
             worker_folder(self.stack.framework, "companions.main", self._job(), {}) as folder,
-            self.environment.launch(folder, self.gpus) as worker,
+            self.environment.launch(folder, self.room.gpus) as worker,
         ):
             listener = protocol.Listener(worker)
             with suppress(TimeoutError):  # The worker keeps the limit of each step.
@@ -111,12 +111,12 @@ class CompanionRun:
     def _results(self, each: protocol.Examined, log: list[str]) -> Iterator[ProbeResult]:
         prefix = f"{COMPANION_FAMILY}/{each.package}"
         status, finding = self._ending(each, each.imported, "does not import", log)
-        if status.failed and not self.gpus and finding.cause in _NEEDS_A_DRIVER:
+        if status.failed and not self.room.gpus and finding.cause in _NEEDS_A_DRIVER:
             status, finding = Status.SKIPPED, Finding(Cause.NONE, "It needs NVIDIA's driver.")
         yield self._result(f"{prefix}/import", status, **vars(finding))
         if status == Status.PASS and (kernel := known.kernels().get(each.package)):
             status, finding, numbers = self._of_kernel(each, kernel, log)
-            if status.failed and self.gpus and not kernel.tried_on_a_gpu:
+            if status.failed and self.room.gpus and not kernel.tried_on_a_gpu:
                 doubt = "" if finding.fix else f" {_UNTRIED}"
                 finding = replace(finding, reason=finding.reason + doubt)
             fields = vars(finding) | numbers | {"tier": Tier.FULL, "tolerance": kernel.tolerance}

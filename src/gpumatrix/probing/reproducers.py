@@ -5,12 +5,12 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.record import FaultResult, LoadedLibrary
 from gpumatrix.model.terms import Device, Finding, Status, Tier
 from gpumatrix.probes.model import GIB, Reproducer
-from gpumatrix.probing import interference, lanes, protocol
+from gpumatrix.probing import interference, protocol
 from gpumatrix.probing.job import START_LIMIT, worker_folder
+from gpumatrix.probing.lanes import Room
 from gpumatrix.probing.supervisor import Observation
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.util import logs, versions
@@ -26,7 +26,7 @@ def _result(reproducer: Reproducer, reason: str, **fields: object) -> FaultResul
 @dataclass(frozen=True)
 class ReproducerRun:
     environment: Environment
-    gpus: Sequence[Gpu]
+    room: Room
     mismatch: Callable[[Sequence[LoadedLibrary]], Finding | None]  # With what the stack asked for.
 
     def observe(self, reproducers: Sequence[Reproducer]) -> Observation:
@@ -36,11 +36,11 @@ class ReproducerRun:
                 seen.faults[reproducer.id] = _result(reproducer, lack)
         runnable = [each for each in reproducers if each.id not in seen.faults]
         small = [each for each in runnable if each.tier != Tier.STRESS]
-        share = self.gpus[0].memory // _HUGE_LANES if self.gpus else 0
+        share = self.room.gpus[0].memory // _HUGE_LANES if self.room.gpus else 0
         fitting = [each for each in runnable if each.tier == Tier.STRESS and each.memory <= share]
         for some, most in (small, _MOST_LANES), (fitting, _HUGE_LANES):
-            if (at_once := lanes.room(self.gpus, min(most, len(some)))) > 1:
-                seen.absorb(self._launch(some, at_once))
+            if (lanes := self.room.lanes(min(most, len(some)))) > 1:
+                seen.absorb(self._launch(some, lanes))
 
         def is_settled(result: FaultResult | None) -> bool:
             """Its neighbours may have taken the memory or the time that it lacked."""
@@ -51,28 +51,28 @@ class ReproducerRun:
         return seen
 
     def _lack(self, reproducer: Reproducer) -> str:
-        for gpu in self.gpus[:1]:
+        for gpu in self.room.gpus[:1]:
             if versions.older(gpu.capability, reproducer.capability):
                 return f"It needs compute capability {reproducer.capability}."
             if gpu.memory < reproducer.memory:
                 return f"It needs {reproducer.memory / GIB:.0f} GiB of GPU memory."
         return ""
 
-    def _launch(self, reproducers: Sequence[Reproducer], at_once: int) -> Observation:
+    def _launch(self, reproducers: Sequence[Reproducer], lanes: int) -> Observation:
         framework, seen = self.environment.framework, Observation()
         tasks = [
             {"id": r.id, "script": r.script, "control": r.control, "time_limit": r.time_limit}
             | {"variables": dict(r.variables)}
             for r in reproducers
         ]
-        device = Device.GPU if self.gpus else Device.CPU
-        job = {"framework": framework, "device": device, "lanes": at_once, "tasks": tasks}
+        device = Device.GPU if self.room.gpus else Device.CPU
+        job = {"framework": framework, "device": device, "lanes": lanes, "tasks": tasks}
         # The worker keeps the time limits. This one is for a worker that hangs itself.
         patience = START_LIMIT + 2 * (START_LIMIT + max(r.time_limit for r in reproducers))
         waiting = {reproducer.id: reproducer for reproducer in reproducers}
         with (
             worker_folder(framework, "sandbox.reproduce", job, {}) as folder,
-            self.environment.launch(folder, self.gpus) as worker,
+            self.environment.launch(folder, self.room.gpus) as worker,
         ):
             listener = protocol.Listener(worker)
             with suppress(TimeoutError):
@@ -110,11 +110,11 @@ class ReproducerRun:
             return f"It needs {reproducer.framework} {reproducer.since}."
         if plain.status == "refused":
             return plain.reason or "It was refused."
-        given = [uuid for gpu in self.gpus for uuid in gpu.identities]
+        given = [uuid for gpu in self.room.gpus for uuid in gpu.identities]
         if given and plain.started.gpu not in given:
             return "It ran on another GPU than the one that this cell was given."
         for run in filter(None, (plain, control)):
-            if self.gpus and (mismatch := self.mismatch(run.loaded)):
+            if self.room.gpus and (mismatch := self.mismatch(run.loaded)):
                 return mismatch.reason
         if control and control.status != "pass":
             return f"It fails with the workaround too: {control.reason}"

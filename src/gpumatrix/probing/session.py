@@ -8,8 +8,9 @@ from gpumatrix.knowledge.frameworks import FRAMEWORKS
 from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.terms import Cause, Finding, Status, Tier
 from gpumatrix.probes.model import GIB, Probe
-from gpumatrix.probing import lanes, results
+from gpumatrix.probing import results
 from gpumatrix.probing.job import Job
+from gpumatrix.probing.lanes import Room
 from gpumatrix.probing.supervisor import Observation, supervise
 from gpumatrix.runtimes.base import Environment
 
@@ -27,14 +28,12 @@ def ruled_out(job: Job, probe: Probe, gpus: Sequence[Gpu]) -> tuple[Status, str]
     return None
 
 
-def _run(
-    job: Job, environment: Environment, gpus: Sequence[Gpu], tick: Callable[[], None]
-) -> Observation:
+def _run(job: Job, environment: Environment, room: Room, tick: Callable[[], None]) -> Observation:
     """Stress probes measure and fill the GPU's memory, so each runs alone, after the rest."""
     ordinary = replace(job, probes=[p for p in job.probes if p.tier != Tier.STRESS])
     stress = replace(job, probes=[p for p in job.probes if p.tier == Tier.STRESS], isolate=True)
-    shares = [replace(job, probes=share) for share in lanes.shares(ordinary, gpus)]
-    seen = Observation()
+    shares = [replace(job, probes=share) for share in room.shares(ordinary)]
+    seen, gpus = Observation(), room.gpus
     with ThreadPoolExecutor(len(shares) or 1) as pool:
         for share in pool.map(lambda share: supervise(share, environment, gpus, tick), shares):
             seen.absorb(share)
@@ -44,23 +43,23 @@ def _run(
 
 
 def observe(
-    job: Job, environment: Environment, gpus: Sequence[Gpu], tick: Callable[[], None]
+    job: Job, environment: Environment, room: Room, tick: Callable[[], None]
 ) -> Observation:
     """`tick` is called as each probe ends for the first time."""
     declared = {}
     for probe in job.probes:
-        if verdict := ruled_out(job, probe, gpus):
+        if verdict := ruled_out(job, probe, room.gpus):
             status, reason = verdict
             declared[probe.id] = results.stated(job, probe, status, Finding(Cause.NONE, reason))
             tick()
     runnable = [probe for probe in job.probes if probe.id not in declared]
-    seen = _run(replace(job, probes=runnable), environment, gpus, tick)
+    seen = _run(replace(job, probes=runnable), environment, room, tick)
     if seen.failure:
         return seen
 
     first = dict(seen.results)
     if failed := [p for p in runnable if p.id in first and first[p.id].status.failed]:
-        again = _run(replace(job, probes=failed, isolate=True), environment, gpus, lambda: None)
+        again = _run(replace(job, probes=failed, isolate=True), environment, room, lambda: None)
         seen.absorb(again)
         for probe in failed:
             seen.results[probe.id] = results.confirmed(first[probe.id], again.results.get(probe.id))

@@ -12,7 +12,7 @@ import numpy as np
 from jax._src import xla_bridge
 
 from ...hunting import dtypes
-from ...hunting.room import host_memory
+from ...machine import host_memory
 from . import arrays, attention, contents
 from .rounding import Draw, Exact, Rounded, drawn
 

@@ -12,7 +12,7 @@ import torch
 
 from ...hunting import dtypes, experiments
 from ...hunting.calls import Call, Input
-from ...hunting.room import host_memory
+from ...machine import host_memory
 from ...sandbox.scripts import ending_of
 from ..values import Compared
 from . import attention, oracles

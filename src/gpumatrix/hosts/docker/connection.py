@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from gpumatrix.hosts import gpus as nvidia
 from gpumatrix.hosts import lease
-from gpumatrix.hosts.base import Connection, Turn
+from gpumatrix.hosts.base import Connection, Turn, cpu_turns, share_of
 from gpumatrix.hosts.docker import transfer
 from gpumatrix.hosts.docker.ssh import Ssh
 from gpumatrix.hosts.remote.allocation import SCRATCH, Allocation
@@ -21,6 +21,7 @@ from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.options import RuntimeChoice
 from gpumatrix.model.stack import Stack
+from gpumatrix.probing.lanes import Room
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
 from gpumatrix.runtimes.docker.container import Docker, ImageEnvironment
@@ -68,7 +69,7 @@ class RemoteDocker(Connection):
         with self._connecting:
             if not self._reached:
                 docker = Docker(Engine(self._ssh.docker_client), self._ssh)
-                self._reached = docker, threading.Semaphore(max(1, int(cores) // 4))
+                self._reached = docker, threading.Semaphore(cpu_turns(int(cores)))
             return self._reached
 
     def check(self, here: Runtimes) -> None:
@@ -94,7 +95,7 @@ class RemoteDocker(Connection):
         self, cell: Cell, environment: Environment, gpus: Sequence[Gpu], share: bool
     ) -> Iterator[Turn]:
         assert isinstance(environment, ImageEnvironment)
-        ssh, (docker, cpu_turns) = self._ssh, self._connect()
+        ssh, (docker, cpus) = self._ssh, self._connect()
         with ExitStack() as held:
             try:
                 with self._sending:  # One at a time, so that each finds the layers of the last.
@@ -104,19 +105,20 @@ class RemoteDocker(Connection):
                         docker.engine,
                         self.host.registry,
                     )
-                ours = self._leased(held, gpus, cell.stack.gpus, share, cpu_turns)
+                ours = self._leased(held, gpus, cell.stack.gpus, share, cpus)
                 check = environment.language.driver_check(environment.installation)
                 hold = sh_command(HOLD, SCRATCH)
                 container = held.enter_context(
                     docker.container(image, hold, ours, check, {}, auto_remove=True)
                 )
                 container.start()
+                room = share_of(Room(gpus, *docker.engine.cores_and_memory()), ours)
             except Unavailable:
                 self._connect()  # If the host is gone, that is the reason, and worth another try.
                 raise
             allocation = _Container(ssh, str(container.id), ours)
             held.enter_context(allocation.tethered())
-            turn = RemoteEnvironment(cell.stack, environment, allocation, DRIVER_FOLDER).turn(ours)
+            turn = RemoteEnvironment(cell.stack, environment, allocation, DRIVER_FOLDER).turn(room)
             yield replace(turn, memory_taken=lambda: lease.memory_taken(ours, ssh))
 
     def _leased(

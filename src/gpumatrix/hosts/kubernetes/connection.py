@@ -16,6 +16,7 @@ from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.stack import Stack
+from gpumatrix.probing.lanes import Room
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
 from gpumatrix.runtimes.docker.container import ImageEnvironment
@@ -103,4 +104,5 @@ class Kubernetes(Connection):
         held = job.PodAllocation(self._api(), self._settings, image, count, labels)
         with self._queue.holding(held, count):
             ours = as_expected(nvidia.discover(held), gpus[0], count, held) if count else []
-            yield RemoteEnvironment(cell.stack, environment, held, _DRIVER_FOLDER).turn(ours)
+            room = Room(ours, *job.cores_and_memory(self._settings))
+            yield RemoteEnvironment(cell.stack, environment, held, _DRIVER_FOLDER).turn(room)

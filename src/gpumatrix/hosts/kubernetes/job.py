@@ -9,7 +9,7 @@ from gpumatrix.hosts.kubernetes.api import Api, Object
 from gpumatrix.hosts.kubernetes.nodes import RESOURCE
 from gpumatrix.hosts.remote.allocation import SCRATCH
 from gpumatrix.hosts.remote.channel import Channel
-from gpumatrix.hosts.remote.cluster import QueuedAllocation
+from gpumatrix.hosts.remote.cluster import QueuedAllocation, extra
 from gpumatrix.hosts.remote.tether import HOLD
 from gpumatrix.runtimes.docker.engine import NO_CHECK, NO_GPU, OWNER
 from gpumatrix.util import owner
@@ -20,6 +20,12 @@ _CONTAINER = "cell"
 _CELL_LABEL = "org.gpumatrix.seat"  # The released name, by which users may select pods.
 _LONGEST = 86400  # Beyond the wait. It ends a job that a killed run left in the queue for good.
 _HOPELESS = ("ErrImagePull", "ImagePullBackOff", "InvalidImageName", "CreateContainerConfigError")
+
+
+def cores_and_memory(settings: KubernetesEntry) -> tuple[int, int]:
+    """What a pod is sure to get."""
+    number = extra("kubernetes", "kubernetes.utils").parse_quantity
+    return int(number(settings.cpu)), int(number(settings.memory))
 
 
 def reap(api: Api) -> None:

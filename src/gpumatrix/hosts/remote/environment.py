@@ -10,6 +10,7 @@ from gpumatrix.hosts.remote.allocation import Allocation
 from gpumatrix.hosts.remote.process import exports
 from gpumatrix.model.gpu import Gpu
 from gpumatrix.model.stack import Stack
+from gpumatrix.probing.lanes import Room
 from gpumatrix.runtimes.base import Environment, Worker, visible
 from gpumatrix.runtimes.docker.container import relay
 from gpumatrix.runtimes.docker.gpu_access import reaches_host_driver
@@ -40,9 +41,9 @@ class RemoteEnvironment(Environment):
     def inherited(self, job: str) -> Mapping[str, str]:
         return {}
 
-    def turn(self, gpus: Sequence[Gpu]) -> Turn:
+    def turn(self, room: Room) -> Turn:
         """A stack that cannot start here at all, or reach the driver, is the host's fault."""
-        command = [self.installation.executable, "--version"]
+        gpus, command = room.gpus, [self.installation.executable, "--version"]
         if gpus:
             check = self.language.driver_check(self.installation)
             command = reaches_host_driver(check, self._driver)
@@ -52,7 +53,7 @@ class RemoteEnvironment(Environment):
             what = "reach the GPU" if gpus else "start"
             reason = f"The stack cannot {what} on {self.allocation.name}: {last_words(done.stderr)}"
             raise Unavailable(reason, done.stderr)
-        return Turn(self, gpus)
+        return Turn(self, room)
 
     def _setup(self, job: str, gpus: Sequence[Gpu], own: Mapping[str, str]) -> str:
         variables = {**self.inherited(job), "CUDA_VISIBLE_DEVICES": visible(gpus), **own}

@@ -19,6 +19,7 @@ from gpumatrix.model.lock import Lock, OwnWheels
 from gpumatrix.model.matrix import Cell, Host, Matrix
 from gpumatrix.model.options import RuntimeChoice
 from gpumatrix.model.stack import Stack
+from gpumatrix.probing.lanes import Room
 from gpumatrix.runtimes import driver_files
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
@@ -131,11 +132,12 @@ class Slurm(Connection):
             environment.file()  # Convert the image first, so that no GPU idles meanwhile.
         with self._job(self._settings, count, self._queue) as held:
             ours = as_expected(_granted(held)[:count], gpus[0], count, held) if count else []
+            room = Room(ours, self._settings.cpus_per_task, job.memory_of(self._settings))
             if isinstance(environment, apptainer.Image):
-                yield apptainer.Contained(stack, environment, held).turn(ours)
+                yield apptainer.Contained(stack, environment, held).turn(room)
             else:
                 assert isinstance(environment, ProcessEnvironment)
-                yield _OnTheNode(stack, environment, held, ours).turn(ours)
+                yield _OnTheNode(stack, environment, held, ours).turn(room)
 
 
 def _arrive() -> None:

@@ -32,6 +32,12 @@ _NOT_OURS = re.compile(
 )
 
 
+def memory_of(settings: SlurmEntry) -> int:
+    """In bytes. To Slurm a bare number is megabytes, and 0 is all that the node has."""
+    size = f"{settings.mem}M" if settings.mem.isdigit() else settings.mem
+    return int(size[:-1]) * 1024 ** " KMGT".index(size[-1]) or sys.maxsize
+
+
 def _variables() -> dict[str, str]:
     return {name: value for name, value in os.environ.items() if not _NOT_OURS.match(name)}
 

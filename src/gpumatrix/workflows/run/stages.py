@@ -122,9 +122,9 @@ def probe(run: Run, attempt: Attempt) -> Attempt:
         where = f"GPU {', '.join(gpu.index for gpu in gpus)}" if gpus else "the CPU"
         step(f"running {counted(len(probes), 'probe')} on {where}", minor=not probes)
         taken = turn.memory_taken()
-        companions = CompanionRun(cell.stack, environment, gpus)
+        companions = CompanionRun(cell.stack, environment, turn.room)
         with companions.beside(job) if Companions() in attempt.missing else nullcontext() as check:
-            seen = session.observe(job, environment, gpus, tick)
+            seen = session.observe(job, environment, turn.room, tick)
             if check and not seen.failure:
                 step("checking its companions", minor=True)
                 seen.absorb(check())
@@ -140,7 +140,7 @@ def probe(run: Run, attempt: Attempt) -> Attempt:
             step(f"trying {len(reproducers)} reproducers on {where}", minor=bool(probes))
             pins = attempt.lock.versions if attempt.lock else {}
             mismatch = partial(libraries.mismatch, cell.stack.axes, pins)
-            seen.absorb(ReproducerRun(environment, gpus, mismatch).observe(reproducers))
+            seen.absorb(ReproducerRun(environment, turn.room, mismatch).observe(reproducers))
         needs, results = {each.id: each.needs.memory for each in probes}, seen.results.values()
         interference.check_neighbours(
             seen.failure, results, needs, gpus, lambda: max(taken, turn.memory_taken())
