@@ -10,8 +10,9 @@ from gpumatrix.probes.model import Probe
 from gpumatrix.probes.worker.task import HostArray, Task
 from gpumatrix.workflows.repro import tidy
 from gpumatrix.workflows.repro.bundle import Bundle
+from gpumatrix.workflows.repro.draft import compound
 from gpumatrix.workflows.repro.lines import wrapped
-from gpumatrix.workflows.repro.specialiser import Specialiser, compound
+from gpumatrix.workflows.repro.specialiser import Specialiser
 from gpumatrix.workflows.repro.unknowns import Unknown, of_dtype, of_shape, unknown
 
 _WORKER = "gpumatrix.probes.worker"
