@@ -32,6 +32,7 @@ def exact(session, names, feeds, real=onnxruntime.InferenceSession.run):
 if not os.environ.get("FAULTY") and numpy.__version__ < "2.2.5":
     onnxruntime.InferenceSession.run = exact
 """
+NOTE = "with open('{}', 'a') as note: note.write('x')"
 ILLEGAL = "raise RuntimeError('CUDA error: an illegal memory access was encountered')"
 # For each script, with its control if it has one: whether the fault is present, and the status.
 SCRIPTS = {
@@ -87,6 +88,25 @@ def test_a_fault_is_present_only_if_its_script_fails_and_its_control_passes(proj
     assert found["crashes"].reason == "The process died of SIGSEGV."
     assert found["no-workaround"].reason == "It fails with the workaround too: still"
     assert found["too-new"].reason == "It needs torch 2.10."
+
+
+def test_only_what_its_neighbours_may_have_spoilt_is_tried_again_alone(project, monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "")
+    monkeypatch.setattr("gpumatrix.probes.worker.machine.cores", lambda: 7)
+    tries = {
+        "pass": 1,
+        "open('/no/such/file')": 1,
+        "raise RuntimeError('Failed to find C compiler.')": 1,
+        "raise RuntimeError('out of memory')": 2,
+        "raise RuntimeError('cuFFT error: CUFFT_INTERNAL_ERROR')": 2,
+    }
+    notes = [project.folder / f"tries{number}" for number in range(len(tries))]
+    findings = [
+        Reproducer(f"finding/{note.name}", "onnxruntime", f"{NOTE.format(note)}\n{script}")
+        for note, script in zip(notes, tries, strict=True)
+    ]
+    findings_in(project, ONNXRUNTIME, findings)
+    assert [len(note.read_text()) for note in notes] == list(tries.values())
 
 
 def test_neither_optimisation_nor_a_long_temporary_path_hides_a_fault(project, monkeypatch):

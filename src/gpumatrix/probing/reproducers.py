@@ -1,12 +1,15 @@
 """Tries reproducers in a cell, and says of each whether its fault is present."""
 
+import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from gpumatrix.knowledge import signatures
 from gpumatrix.model.record import FaultResult, LoadedLibrary
-from gpumatrix.model.terms import Device, Finding, Status, Tier
+from gpumatrix.model.terms import Cause, Device, Finding, Status, Tier
 from gpumatrix.probes.model import GIB, Reproducer
 from gpumatrix.probing import interference, protocol
 from gpumatrix.probing.job import START_LIMIT, worker_folder
@@ -16,6 +19,19 @@ from gpumatrix.runtimes.base import Environment
 from gpumatrix.util import logs, versions
 
 _MOST_LANES, _HUGE_LANES = 8, 3
+_ABSENT = re.compile(r"\b(FileNotFound|ModuleNotFound|Attribute)Error:")
+
+
+class _Doubt(NamedTuple):
+    """Why a fault can be called neither present nor absent."""
+
+    reason: str
+    lasts: bool = True  # If not, its neighbours may have taken the memory that it lacked.
+
+
+def _lacks_a_part(refusal: str) -> bool:
+    known = signatures.recognise(refusal)
+    return bool(_ABSENT.search(refusal) or (known and known[0].cause == Cause.TOOLCHAIN_MISSING))
 
 
 def _result(reproducer: Reproducer, reason: str, **fields: object) -> FaultResult:
@@ -28,6 +44,7 @@ class ReproducerRun:
     environment: Environment
     room: Room
     mismatch: Callable[[Sequence[LoadedLibrary]], Finding | None]  # With what the stack asked for.
+    _settled: set[str] = field(default_factory=set)  # Another try, alone, would show no more.
 
     def observe(self, reproducers: Sequence[Reproducer]) -> Observation:
         seen = Observation()
@@ -41,12 +58,7 @@ class ReproducerRun:
         for some, most in (small, _MOST_LANES), (fitting, _HUGE_LANES):
             if (lanes := self.room.lanes(min(most, len(some)))) > 1:
                 seen.absorb(self._launch(some, lanes))
-
-        def is_settled(result: FaultResult | None) -> bool:
-            """Its neighbours may have taken the memory or the time that it lacked."""
-            return bool(result and result.present is not None and result.status != Status.TIMEOUT)
-
-        if alone := [each for each in runnable if not is_settled(seen.faults.get(each.id))]:
+        if alone := [each for each in runnable if each.id not in self._settled]:
             seen.absorb(self._launch(alone, 1))
         return seen
 
@@ -95,8 +107,11 @@ class ReproducerRun:
     def _judged(self, reproducer: Reproducer, tried: protocol.Tried) -> FaultResult:
         plain, control, seconds = tried.plain, tried.control, round(tried.seconds, 1)
         interference.check_log("\n".join(run.reason for run in (plain, control) if run))
-        if doubt := self._doubt(reproducer, plain, control):
-            return _result(reproducer, doubt, seconds=seconds)
+        doubt = self._doubt(reproducer, plain, control)
+        if doubt.lasts if doubt else plain.status != "timeout":
+            self._settled.add(reproducer.id)
+        if doubt:
+            return _result(reproducer, doubt.reason, seconds=seconds)
         present = plain.status != "pass"
         return _result(
             reproducer, plain.reason, present=present, status=plain.status, seconds=seconds
@@ -104,18 +119,17 @@ class ReproducerRun:
 
     def _doubt(
         self, reproducer: Reproducer, plain: protocol.Script, control: protocol.Script | None
-    ) -> str:
-        """Why the fault can be called neither present nor absent."""
+    ) -> _Doubt | None:
         if versions.older(plain.started.version, reproducer.since):
-            return f"It needs {reproducer.framework} {reproducer.since}."
+            return _Doubt(f"It needs {reproducer.framework} {reproducer.since}.")
         if plain.status == "refused":
-            return plain.reason or "It was refused."
+            return _Doubt(plain.reason or "It was refused.", _lacks_a_part(plain.reason))
         given = [uuid for gpu in self.room.gpus for uuid in gpu.identities]
         if given and plain.started.gpu not in given:
-            return "It ran on another GPU than the one that this cell was given."
+            return _Doubt("It ran on another GPU than the one that this cell was given.")
         for run in filter(None, (plain, control)):
             if self.room.gpus and (mismatch := self.mismatch(run.loaded)):
-                return mismatch.reason
+                return _Doubt(mismatch.reason)
         if control and control.status != "pass":
-            return f"It fails with the workaround too: {control.reason}"
-        return ""
+            return _Doubt(f"It fails with the workaround too: {control.reason}", lasts=False)
+        return None
