@@ -41,6 +41,10 @@ def test_probes_with_kernels_in_common_share_a_worker():
     assert max(map(len, shares)) - min(map(len, shares)) <= 1
 
 
+def test_where_nothing_is_tuned_each_family_is_spread_over_the_workers():
+    assert AMPLE.shares(Job("cudnn", Device.GPU, FULL)) == [FULL[lane::4] for lane in range(4)]
+
+
 @pytest.mark.parametrize(
     ("room", "workers", "has_spare"),
     [

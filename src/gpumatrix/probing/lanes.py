@@ -36,12 +36,13 @@ class Room:
         return self.lanes(useful, framework.cores_per_lane)
 
     def shares(self, job: Job) -> list[list[Probe]]:
-        """Probes on like inputs go to one worker, which then tunes their common kernels once."""
+        """Probes on like inputs go to one worker, if it then tunes their common kernels once."""
         alike = defaultdict(list)
+        by_kind = FRAMEWORKS[job.framework].tunes_kernels and not job.isolate
         for probe in job.probes:
             first_shape = next((spec.shape for spec in probe.inputs.values()), ())
             kind = probe.operation_name, probe.dtype, first_shape
-            alike[(probe.id,) if job.isolate else kind].append(probe)
+            alike[kind if by_kind else (probe.id,)].append(probe)
         dealt: list[list[Probe]] = [[] for _ in range(min(self._lanes_of(job), len(alike)))]
         for group in sorted(alike.values(), key=len, reverse=True):
             min(dealt, key=len).extend(group)

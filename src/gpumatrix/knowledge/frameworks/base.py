@@ -55,6 +55,7 @@ class Framework(ABC):
     # How many workers share a cell's probes. More than one pays where compiling dominates.
     lanes = 1
     cores_per_lane = 2
+    tunes_kernels = False  # Whether a process times the candidates for each kernel, and remembers.
     compiles_for = 0.0  # Seconds that a probe may take beyond its limit, to compile its code.
     differentiates = True
     gaps: Sequence[Gap] = ()  # What it lacks by design.

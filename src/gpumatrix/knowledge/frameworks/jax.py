@@ -19,6 +19,7 @@ class Jax(Framework):
     numpy_2_since = "0.4.26"
     lanes = 16
     cores_per_lane = 1  # Its probes differ so much in cost that fewer would leave cores idle.
+    tunes_kernels = True
     gaps = (
         gap("JAX has no streams of its own choosing.", "stream"),
         gap("JAX has no autocast.", "autocast"),
