@@ -32,7 +32,8 @@ def test_the_least_recently_used_go_and_nothing_else(project, engine, base_image
     cache, releases = project.folder / "cache", [f"1.26.{patch}" for patch in range(5)]
     project.env["GPUMATRIX_CACHE"] = str(cache)
     for release in releases:
-        files = {"onnxruntime.py": f"# {secrets.token_hex()}", "ballast": "0" * 150 * MEGABYTE}
+        ballast = release[-1] * 150 * MEGABYTE  # uv stores equal files once, whatever their wheel.
+        files = {"onnxruntime.py": f"# {secrets.token_hex()}", "ballast": ballast}
         make_wheel(project.folder / "wheels", "onnxruntime", release, files=files)
     stack = f"framework: onnxruntime, version: [{', '.join(releases)}], cuda: none, python: 3.11"
     project.write(
