@@ -5,6 +5,7 @@ Compiling whole wheels into the image would cost more than the few imports that 
 
 import io
 import tarfile
+import time
 from contextlib import suppress
 from pathlib import PurePosixPath
 
@@ -17,6 +18,18 @@ _FOLDER = PurePosixPath("/tmp/.gpumatrix-bytecode")
 VARIABLES = {"PYTHONPYCACHEPREFIX": str(_FOLDER)}
 _WORTH_KEEPING = 1 << 20  # More than the bytecode of a job's own files.
 _SECONDS_TO_EXIT = 5
+_PAUSES = (0, 0.3, 1)
+_END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
+
+
+def _copied_from(container: Container) -> bytes:
+    """An engine that is still clearing up after a container may fail a copy, or cut it short."""
+    for pause in _PAUSES:
+        time.sleep(pause)
+        with suppress(DockerException, OSError):
+            if (packed := b"".join(container.get_archive(str(_FOLDER))[0])).endswith(_END_OF_TAR):
+                return packed
+    return b""
 
 
 class Bytecode:
@@ -35,7 +48,7 @@ class Bytecode:
     def take(self, container: Container) -> None:
         with suppress(DockerException, OSError, tarfile.TarError):  # It only saves time.
             container.wait(timeout=_SECONDS_TO_EXIT)  # A copy may be cut off as the container ends.
-            packed = b"".join(container.get_archive(str(_FOLDER))[0])
+            packed = _copied_from(container)
             known = self._file.stat().st_size if self._file.exists() else 0
             if len(packed) > known + _WORTH_KEEPING:
                 storage.write_checked(self._file, self._of_the_stack(packed))
