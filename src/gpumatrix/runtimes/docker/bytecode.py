@@ -5,11 +5,10 @@ Compiling whole wheels into the image would cost more than the few imports that 
 
 import io
 import tarfile
-import time
 from contextlib import suppress
 from pathlib import PurePosixPath
 
-from docker.errors import DockerException
+from docker.errors import APIError, DockerException
 from docker.models.containers import Container
 
 from gpumatrix.util import storage
@@ -17,16 +16,17 @@ from gpumatrix.util import storage
 _FOLDER = PurePosixPath("/tmp/.gpumatrix-bytecode")
 VARIABLES = {"PYTHONPYCACHEPREFIX": str(_FOLDER)}
 _WORTH_KEEPING = 1 << 20  # More than the bytecode of a job's own files.
-_SECONDS_TO_EXIT = 5
-_PAUSES = (0, 0.3, 1)
+_TRIES = 4
 _END_OF_TAR = bytes(2 * tarfile.BLOCKSIZE)
 
 
 def _copied_from(container: Container) -> bytes:
-    """An engine that is still clearing up after a container may fail a copy, or cut it short."""
-    for pause in _PAUSES:
-        time.sleep(pause)
-        with suppress(DockerException, OSError):
+    """Podman loses a copy that meets the container's exit, or the unmounting that follows it.
+
+    It then answers with an error, or with success and no archive. Each of the two happens once.
+    """
+    for _ in range(_TRIES):
+        with suppress(APIError):
             if (packed := b"".join(container.get_archive(str(_FOLDER))[0])).endswith(_END_OF_TAR):
                 return packed
     return b""
@@ -47,7 +47,6 @@ class Bytecode:
 
     def take(self, container: Container) -> None:
         with suppress(DockerException, OSError, tarfile.TarError):  # It only saves time.
-            container.wait(timeout=_SECONDS_TO_EXIT)  # A copy may be cut off as the container ends.
             packed = _copied_from(container)
             known = self._file.stat().st_size if self._file.exists() else 0
             if len(packed) > known + _WORTH_KEEPING:
