@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from gpumatrix.knowledge import signatures
@@ -29,6 +29,11 @@ class _Doubt(NamedTuple):
     lasts: bool = True  # If not, its neighbours may have taken the memory that it lacked.
 
 
+class _Round(NamedTuple):
+    seen: Observation
+    settled: set[str]  # The reproducers of which another try, alone, would show no more.
+
+
 def _lacks_a_part(refusal: str) -> bool:
     known = signatures.recognise(refusal)
     return bool(_ABSENT.search(refusal) or (known and known[0].cause == Cause.TOOLCHAIN_MISSING))
@@ -44,7 +49,6 @@ class ReproducerRun:
     environment: Environment
     room: Room
     mismatch: Callable[[Sequence[LoadedLibrary]], Finding | None]  # With what the stack asked for.
-    _settled: set[str] = field(default_factory=set)  # Another try, alone, would show no more.
 
     def observe(self, reproducers: Sequence[Reproducer]) -> Observation:
         seen = Observation()
@@ -55,11 +59,14 @@ class ReproducerRun:
         small = [each for each in runnable if each.tier != Tier.STRESS]
         share = self.room.gpus[0].memory // _HUGE_LANES if self.room.gpus else 0
         fitting = [each for each in runnable if each.tier == Tier.STRESS and each.memory <= share]
+        settled: set[str] = set()
         for some, most in (small, _MOST_LANES), (fitting, _HUGE_LANES):
             if (lanes := self.room.lanes(min(most, len(some)))) > 1:
-                seen.absorb(self._launch(some, lanes))
-        if alone := [each for each in runnable if each.id not in self._settled]:
-            seen.absorb(self._launch(alone, 1))
+                together = self._launch(some, lanes)
+                seen.absorb(together.seen)
+                settled |= together.settled
+        if alone := [each for each in runnable if each.id not in settled]:
+            seen.absorb(self._launch(alone, 1).seen)
         return seen
 
     def _lack(self, reproducer: Reproducer) -> str:
@@ -70,8 +77,8 @@ class ReproducerRun:
                 return f"It needs {reproducer.memory / GIB:.0f} GiB of GPU memory."
         return ""
 
-    def _launch(self, reproducers: Sequence[Reproducer], lanes: int) -> Observation:
-        framework, seen = self.environment.framework, Observation()
+    def _launch(self, reproducers: Sequence[Reproducer], lanes: int) -> _Round:
+        framework, seen, settled = self.environment.framework, Observation(), set()
         tasks = [
             {"id": r.id, "script": r.script, "control": r.control, "time_limit": r.time_limit}
             | {"variables": dict(r.variables)}
@@ -93,7 +100,10 @@ class ReproducerRun:
                         seen.note(event)
                     elif isinstance(event, protocol.Tried) and event.id in waiting:
                         seen.note(event.plain.started)
-                        seen.faults[event.id] = self._judged(waiting.pop(event.id), event)
+                        result, is_settled = self._judged(waiting.pop(event.id), event)
+                        seen.faults[event.id] = result
+                        if is_settled:
+                            settled.add(event.id)
                 if waiting:
                     interference.check_exit(worker.exit_code())
         listener.drain()
@@ -102,20 +112,16 @@ class ReproducerRun:
             interference.check_log(log)
             why = f"The worker stopped before it. {logs.exception_line(log)}".strip()
             seen.faults |= {name: _result(each, why) for name, each in waiting.items()}
-        return seen
+        return _Round(seen, settled)
 
-    def _judged(self, reproducer: Reproducer, tried: protocol.Tried) -> FaultResult:
+    def _judged(self, reproducer: Reproducer, tried: protocol.Tried) -> tuple[FaultResult, bool]:
+        """Also whether the result stands if the reproducer had neighbours."""
         plain, control, seconds = tried.plain, tried.control, round(tried.seconds, 1)
         interference.check_log("\n".join(run.reason for run in (plain, control) if run))
-        doubt = self._doubt(reproducer, plain, control)
-        if doubt.lasts if doubt else plain.status != "timeout":
-            self._settled.add(reproducer.id)
-        if doubt:
-            return _result(reproducer, doubt.reason, seconds=seconds)
-        present = plain.status != "pass"
-        return _result(
-            reproducer, plain.reason, present=present, status=plain.status, seconds=seconds
-        )
+        if doubt := self._doubt(reproducer, plain, control):
+            return _result(reproducer, doubt.reason, seconds=seconds), doubt.lasts
+        found = {"present": plain.status != "pass", "status": plain.status, "seconds": seconds}
+        return _result(reproducer, plain.reason, **found), plain.status != "timeout"
 
     def _doubt(
         self, reproducer: Reproducer, plain: protocol.Script, control: protocol.Script | None
