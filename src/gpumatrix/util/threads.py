@@ -1,7 +1,6 @@
 """Work side by side. Each thread sees the context variables of the one that started it."""
 
 import contextvars
-import os
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
@@ -15,10 +14,6 @@ from gpumatrix.util.errors import Unavailable
 
 Item = TypeVar("Item")
 Done = TypeVar("Done")
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0))
 
 
 def _result(future: Future[Done]) -> Done:

@@ -19,6 +19,7 @@ from gpumatrix.model.dependencies import Declared
 from gpumatrix.model.lock import NOWHERE, Form, Lock, OwnWheel, OwnWheels, Pin
 from gpumatrix.model.matrix import Cell
 from gpumatrix.model.stack import Stack
+from gpumatrix.probes.worker import machine
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.choose import Runtimes
 from gpumatrix.util import storage, threads
@@ -51,7 +52,7 @@ def has_builds(stack: Stack, lock: Lock) -> bool:
 class Projects:
     def __init__(self, workspace: Workspace, runtimes: Runtimes) -> None:
         self.workspace, self.runtimes = workspace, runtimes
-        self.compile_slots = threading.Semaphore(max(2, threads.cores() // 8))
+        self.compile_slots = threading.Semaphore(max(2, machine.cores() // 8))
         self.snapshot_of = threads.once(self._snapshot)
 
     def _snapshot(self, folder: Path) -> Snapshot:

@@ -9,13 +9,14 @@ from gpumatrix.hosts.base import Turn
 from gpumatrix.model.matrix import Cell
 from gpumatrix.model.options import Options
 from gpumatrix.probes.model import Check
+from gpumatrix.probes.worker import machine
 from gpumatrix.probing.checks import Checks
 from gpumatrix.results import hunts
 from gpumatrix.results.store import Store
 from gpumatrix.runtimes.base import Environment
 from gpumatrix.runtimes.budget import Budget
 from gpumatrix.runtimes.choose import Runtimes
-from gpumatrix.util import storage, threads
+from gpumatrix.util import storage
 from gpumatrix.util.progress import Progress
 from gpumatrix.workflows.project.install import Projects
 from gpumatrix.workflows.run.attempt import Request
@@ -74,5 +75,5 @@ def start(workspace: Workspace, options: Options, cells: int) -> Run:
         checks,
         checks.select(options.tier, options.probes),
         None if limit is None else Budget(limit, runtimes.engine, progress.note),
-        threading.Semaphore(min(8, 2 * threads.cores())),
+        threading.Semaphore(min(8, 2 * machine.cores())),
     )

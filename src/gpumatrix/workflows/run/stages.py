@@ -9,13 +9,13 @@ from gpumatrix.installers.locks import ensure_lock
 from gpumatrix.model.matrix import Command, Workload
 from gpumatrix.model.terms import COMPANION_FAMILY, Cause, Finding
 from gpumatrix.probes.model import Companions, Probe, Reproducer
+from gpumatrix.probes.worker import machine
 from gpumatrix.probing import arrays, interference, session
 from gpumatrix.probing.companions import CompanionRun, key_of
 from gpumatrix.probing.job import Job
 from gpumatrix.probing.reproducers import ReproducerRun
 from gpumatrix.reports.words import counted
 from gpumatrix.results import libraries
-from gpumatrix.util import threads
 from gpumatrix.util.errors import Conflict, Unavailable
 from gpumatrix.util.threads import side_by_side
 from gpumatrix.workflows.project.failures import BuildFailed
@@ -111,7 +111,7 @@ def probe(run: Run, attempt: Attempt) -> Attempt:
     step("computing references", minor=True)
     present = run.workspace.gpus_for(cell)[: cell.stack.gpus]
     runnable = [each for each in probes if not session.ruled_out(job, each, present)]
-    side_by_side(arrays.folder_of, runnable, threads.cores())
+    side_by_side(arrays.folder_of, runnable, machine.cores())
     done = itertools.count(1)
 
     def tick() -> None:
