@@ -20,7 +20,7 @@ class Turn:
 
     environment: Environment
     room: Room
-    # The bytes that other programs hold on them. A scheduler's GPUs are the cell's alone.
+    # The bytes that other programs hold on its GPUs. A scheduler's GPUs are the cell's alone.
     memory_taken: Callable[[], int] = lambda: 0
 
     @property

@@ -80,6 +80,7 @@ def of_each_outcome(
 
     for warning in (warning for batch in batches for warning in batch.warnings):
         store.warn(warning)
+    # With no record at all, the caller has a better thing to say.
     if seen and set(patterns).difference(*(batch.matched for batch in batches)):
         require_matches(patterns, set[str]().union(*map(probes_of, read_outcomes(results))))
     found = {

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from gpumatrix.hosts import gpus as nvidia
 from gpumatrix.hosts import lease
@@ -31,7 +32,14 @@ from gpumatrix.util.errors import Lost, Unavailable
 from gpumatrix.util.logs import last_words
 from gpumatrix.util.shells import sh_command
 
-_DESCRIBE = "docker info --format '{{.Architecture}} {{.NCPU}} {{.ServerErrors}}'"
+_DESCRIBE = "docker info --format '{{.Architecture}} {{.NCPU}} {{.MemTotal}} {{.ServerErrors}}'"
+
+
+class _Machine(NamedTuple):
+    docker: Docker
+    cores: int
+    memory: int
+    cpu_slots: threading.Semaphore
 
 
 class _Container(Allocation):
@@ -56,20 +64,21 @@ class RemoteDocker(Connection):
         super().__init__(host, matrix)
         self._ssh = Ssh(host.settings)
         self._connecting, self._sending = threading.Lock(), threading.Lock()
-        self._reached: tuple[Docker, threading.Semaphore] | None = None
+        self._reached: _Machine | None = None
 
-    def _connect(self) -> tuple[Docker, threading.Semaphore]:
-        """The engine, and turns on its CPUs. ssh says more of a failure than the API could."""
+    def _connect(self) -> _Machine:
+        """It asks through ssh each time, which says more of a failure than the API could."""
         name, done = self._ssh.name, self._ssh.sh(_DESCRIBE)
-        machine, cores, *_ = [*done.stdout.split(), "", ""]
-        if done.returncode or not cores.isdigit():
+        machine, cores, memory, *_ = [*done.stdout.split(), "", "", ""]
+        if done.returncode or not (cores.isdigit() and memory.isdigit()):
             raise Lost(f"Docker on {name} does not answer: {last_words(done.stdout + done.stderr)}")
         if machine != platform.machine():
             raise Unavailable(f"{name} is {machine}; images are built for {platform.machine()}.")
         with self._connecting:
             if not self._reached:
                 docker = Docker(Engine(self._ssh.docker_client), self._ssh)
-                self._reached = docker, threading.Semaphore(cpu_turns(int(cores)))
+                slots = threading.Semaphore(cpu_turns(int(cores)))
+                self._reached = _Machine(docker, int(cores), int(memory), slots)
             return self._reached
 
     def check(self, here: Runtimes) -> None:
@@ -87,7 +96,7 @@ class RemoteDocker(Connection):
         if isinstance(docker := here.docker(), Unavailable):
             if own:
                 raise Unavailable(f"What comes as source is built in Docker here. {docker}")
-            docker, _ = self._connect()
+            docker = self._connect().docker
         return docker.built(here.contents(stack, lock, own)) if lock else docker.existing(stack)
 
     @contextmanager
@@ -95,7 +104,7 @@ class RemoteDocker(Connection):
         self, cell: Cell, environment: Environment, gpus: Sequence[Gpu], share: bool
     ) -> Iterator[Turn]:
         assert isinstance(environment, ImageEnvironment)
-        ssh, (docker, cpus) = self._ssh, self._connect()
+        ssh, (docker, cores, memory, cpu_slots) = self._ssh, self._connect()
         with ExitStack() as held:
             try:
                 with self._sending:  # One at a time, so that each finds the layers of the last.
@@ -105,19 +114,19 @@ class RemoteDocker(Connection):
                         docker.engine,
                         self.host.registry,
                     )
-                ours = self._leased(held, gpus, cell.stack.gpus, share, cpus)
+                ours = self._leased(held, gpus, cell.stack.gpus, share, cpu_slots)
                 check = environment.language.driver_check(environment.installation)
                 hold = sh_command(HOLD, SCRATCH)
                 container = held.enter_context(
                     docker.container(image, hold, ours, check, {}, auto_remove=True)
                 )
                 container.start()
-                room = share_of(Room(gpus, *docker.engine.cores_and_memory()), ours)
             except Unavailable:
                 self._connect()  # If the host is gone, that is the reason, and worth another try.
                 raise
             allocation = _Container(ssh, str(container.id), ours)
             held.enter_context(allocation.tethered())
+            room = share_of(Room(gpus, cores, memory), ours)
             turn = RemoteEnvironment(cell.stack, environment, allocation, DRIVER_FOLDER).turn(room)
             yield replace(turn, memory_taken=lambda: lease.memory_taken(ours, ssh))
 

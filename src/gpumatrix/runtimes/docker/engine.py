@@ -53,11 +53,6 @@ class Engine:
             version = connect(timeout=10).api.api_version
             self.client = connect(timeout=_PATIENCE, version=version, max_pool_size=64)
 
-    def cores_and_memory(self) -> tuple[int, int]:
-        with doing("describe its machine"):
-            facts = self.client.info()
-        return facts["NCPU"], facts["MemTotal"]
-
     def find_image(self, name: str) -> Image | None:
         with doing(f"inspect {name}"), suppress(docker.errors.ImageNotFound):
             return self.client.images.get(name)
