@@ -1,8 +1,6 @@
 """Commands that only look: plan, probes, faults and hosts."""
 
-import sys
 from enum import StrEnum
-from functools import partial
 from typing import Annotated
 
 from typer import Argument, Option
@@ -82,7 +80,7 @@ def faults(records: shared.Records, as_json: shared.Json = False) -> None:
 
     if records.results and not records.results.is_dir():
         raise BadInput(f"--results {records.results}: there is no such folder.")
-    measured = outcomes(Store(records.folder, partial(print, file=sys.stderr)).records())
+    measured = outcomes(Store(records.folder).records())
     entries = report.listing(selectors.select(measured, records.only) if records.only else measured)
     shared.show(as_json, {"faults": entries}, report.render(entries))
 

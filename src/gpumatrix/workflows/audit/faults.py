@@ -1,8 +1,6 @@
 """The known faults that the records show in the same release of a framework."""
 
-import sys
 from collections.abc import Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +18,7 @@ def _listing(results: Path, memo: Memo) -> list[dict[str, Any]]:
         from gpumatrix.results.outcome import outcomes
         from gpumatrix.results.store import Store
 
-        entries = listing(outcomes(Store(results, partial(print, file=sys.stderr)).records()))
+        entries = listing(outcomes(Store(results).records()))
         return [{key: each[key] for key in (*_SHOWN, "present", "absent")} for each in entries]
 
     if not (records := sorted(results.absolute().glob("*/*.json"))):
