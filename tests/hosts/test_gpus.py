@@ -4,11 +4,15 @@ import os
 import sys
 import threading
 import time
+from contextlib import ExitStack
 
 import pytest
 
+from gpumatrix.config.load import load_matrix
 from gpumatrix.hosts import gpus, lease
+from gpumatrix.hosts.local import Local
 from gpumatrix.model.matrix import Host
+from gpumatrix.probes.worker import machine
 from gpumatrix.runtimes import driver_files
 from gpumatrix.runtimes.docker import gpu_access
 from gpumatrix.util.errors import Unavailable
@@ -100,6 +104,24 @@ def test_one_cell_at_a_time_on_each_idle_gpu(pretend):
     assert len(seen) == 5
     assert {tuple(held) for held in seen} <= {("0",), ("2",), ("0", "2")}
     assert ["0", "2"] in seen
+
+
+def test_a_cell_that_waited_gets_the_memory_that_the_one_before_gave_back(
+    project, pretend, monkeypatch
+):
+    present = pretend("H100")
+    matrix = load_matrix(
+        project.write(f"stacks: [{{framework: torch, interpreter: {sys.executable}}}]")
+    )
+    (cell,) = matrix.cells
+    with ExitStack() as before:
+        before.enter_context(lease.lease(present, 1, share=False))
+        free = [1]
+        before.callback(free.append, 64)
+        monkeypatch.setattr(machine, "host_memory", lambda: free[-1])
+        monkeypatch.setattr(lease.time, "sleep", lambda _: before.close())
+        with Local(cell.host, matrix).turn(cell, None, present, share=False) as turn:
+            assert turn.room.memory == 64
 
 
 def test_a_gpu_that_another_program_uses_is_an_error_unless_shared(pretend):

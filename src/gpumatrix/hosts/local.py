@@ -17,6 +17,12 @@ from gpumatrix.runtimes.choose import Runtimes
 _cpu_slots = threading.Semaphore(cpu_turns(machine.cores()))
 
 
+@contextmanager
+def _turn_on_the_cpu() -> Iterator[list[Gpu]]:
+    with _cpu_slots:
+        yield []
+
+
 class Local(Connection):
     is_local = True
 
@@ -27,13 +33,11 @@ class Local(Connection):
     def turn(
         self, cell: Cell, environment: Environment, gpus: Sequence[Gpu], share: bool
     ) -> Iterator[Turn]:
-        whole = Room(gpus, machine.cores(), machine.host_memory())
-        if gpus:
-            with lease.lease(gpus, cell.stack.gpus, share) as held:
-                yield Turn(environment, share_of(whole, held), lambda: lease.memory_taken(held))
-        else:
-            with _cpu_slots:
-                yield Turn(environment, share_of(whole, []))
+        waiting = lease.lease(gpus, cell.stack.gpus, share) if gpus else _turn_on_the_cpu()
+        with waiting as held:
+            # Read after the wait, when the cell before this one has given its memory back.
+            whole = Room(gpus, machine.cores(), machine.host_memory())
+            yield Turn(environment, share_of(whole, held), lambda: lease.memory_taken(held))
 
     def check(self, here: Runtimes) -> None:
         """This machine is always ready: without Docker, stacks run in venvs."""
