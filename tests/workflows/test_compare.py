@@ -6,8 +6,10 @@ from hypothesis import strategies as st
 
 from gpumatrix.results.outcome import combine
 from gpumatrix.util.errors import BadInput
-from gpumatrix.workflows.upgrade import proposal
+from gpumatrix.workflows.run.attempt import Ran
+from gpumatrix.workflows.upgrade import proposal, report
 from gpumatrix.workflows.upgrade.bisect import narrow
+from gpumatrix.workflows.upgrade.check import Checked
 from gpumatrix.workflows.upgrade.compare import compare
 from gpumatrix.workflows.upgrade.culprit import smallest_breaking
 from support import CORE, DRIVER, FULL, library, make_record, matrix_of
@@ -63,6 +65,24 @@ MATRIX = matrix_of("""
     stacks: [{framework: torch, version: 2.9.1, python: 3.12, packages: {numpy: 1.26.4}}]
     hosts: [{name: a100, gpu: A100, driver: 535}, {name: new, gpu: A100, driver: 580.95.05}]
 """)
+
+
+@pytest.mark.parametrize(
+    ("ran", "gone"), [(CORE + FULL, {"cufft": ("12.0.0", None)}), (CORE, {})], ids=["same", "fewer"]
+)
+def test_a_library_is_reported_gone_only_if_the_same_probes_did_without_it(ran, gone):
+    cell = MATRIX.cells[0]
+    before = make_record(loaded=[DRIVER, library("cudnn", "9.14.0"), library("cufft", "12.0.0")])
+    after = make_record(ran, loaded=[DRIVER, library("cudnn", "9.19.0")])
+    old, new = combine([before]), combine([after])
+    checked = Checked(
+        proposal.Pair(cell, cell),
+        compare(old, new, CORE),
+        before=Ran(cell, old, reused=True),
+        after=Ran(cell, new, reused=False),
+    )
+    (pair,) = report.as_json([checked])["pairs"]
+    assert pair["loaded"] == {"cudnn": ("9.14.0", "9.19.0"), **gone}
 
 
 def changed(*texts):

@@ -14,11 +14,11 @@ from gpumatrix.model.terms import COMMAND_FAMILY, WORKLOAD_FAMILY
 from gpumatrix.reports import findings, workloads
 from gpumatrix.reports.table import escape_markdown
 from gpumatrix.results.libraries import by_library
+from gpumatrix.results.outcome import Outcome
 from gpumatrix.util.privacy import unscrubbed
 from gpumatrix.util.text import some
 from gpumatrix.workflows.hunt import report as hunt_report
 from gpumatrix.workflows.hunt.cells import Hunted
-from gpumatrix.workflows.run.attempt import Ran
 from gpumatrix.workflows.upgrade.check import Checked
 from gpumatrix.workflows.upgrade.compare import Decision, worst
 from gpumatrix.workflows.upgrade.costs import Cost, Growth, Slowdown
@@ -42,9 +42,20 @@ def _moves(old: Mapping[str, str], new: Mapping[str, str]) -> Moves:
     return {n: (old.get(n), new.get(n)) for n in names if old and new and old.get(n) != new.get(n)}
 
 
-def _loaded(ran: Ran | None) -> dict[str, str]:
-    grouped = by_library(ran.outcome.loaded) if ran else {}
+def _library_versions(outcome: Outcome) -> dict[str, str]:
+    grouped = by_library(outcome.loaded)
     return {name: " and ".join(sorted({f.version for f in grouped[name]})) for name in grouped}
+
+
+def _loaded(checked: Checked) -> Moves:
+    if not (checked.before and checked.after):
+        return {}
+    before, after = checked.before.outcome, checked.after.outcome
+    moves = _moves(_library_versions(before), _library_versions(after))
+    if {probe.id for probe in before.results} == {probe.id for probe in after.results}:
+        return moves
+    # Libraries load on first use, so a side that has run more probes has loaded more of them.
+    return {name: move for name, move in moves.items() if None not in move}
 
 
 def _proposed(checked: Checked) -> Moves:
@@ -194,7 +205,7 @@ def as_json(checks: Sequence[Checked]) -> dict[str, Any]:
                 "culprit": checked.culprit,
                 "proposed": _proposed(checked),
                 "forced": _forced(checked),
-                "loaded": _moves(_loaded(checked.before), _loaded(checked.after)),
+                "loaded": _loaded(checked),
                 "nearest": _nearest(checked),
                 "prediction": _forecast(checked),
                 "hunts": [hunt_report.as_json(side) for side in _hunted(checked)],
@@ -279,7 +290,7 @@ def _section(checked: Checked, escaped: Callable[[str], str]) -> list[str]:
     facts = {
         "Proposed": _said(_proposed(checked)) or "no change to the file",
         "It forced" if _proposed(checked) else "Moved": _said(_forced(checked)),
-        "Loaded": _said(_moves(_loaded(checked.before), _loaded(checked.after))),
+        "Loaded": _said(_loaded(checked)),
         "Why": " ".join(filter(None, [comparison.finding.reason, _fix(checked)])),
         "Cause": comparison.finding.cause if comparison.regressions else "",
         "Culprit": ", ".join(checked.culprit),
