@@ -82,8 +82,9 @@ class Machine:
 
     def __exit__(self, *error):
         self.switch_off()
-        for tree in Path("/sys/fs/cgroup").glob(f"**/{self.cgroup}"):
-            for group, _, _ in os.walk(tree, topdown=False):
+        # Other programs' groups vanish meanwhile. os.walk passes over those, and Path.glob raises.
+        for group, _, _ in os.walk("/sys/fs/cgroup", topdown=False):
+            if self.cgroup in Path(group).parts:
                 with suppress(OSError):
                     os.rmdir(group)
         for log in self.folder.glob("*.log"):
