@@ -8,7 +8,6 @@ from contextlib import ExitStack
 
 import pytest
 
-from gpumatrix.config.load import load_matrix
 from gpumatrix.hosts import gpus, lease
 from gpumatrix.hosts.local import Local
 from gpumatrix.model.matrix import Host
@@ -17,6 +16,7 @@ from gpumatrix.runtimes import driver_files
 from gpumatrix.runtimes.docker import gpu_access
 from gpumatrix.util.errors import Unavailable
 from gpumatrix.util.shells import LOCAL_SHELL
+from support import matrix_of
 
 
 @pytest.fixture
@@ -106,13 +106,9 @@ def test_one_cell_at_a_time_on_each_idle_gpu(pretend):
     assert ["0", "2"] in seen
 
 
-def test_a_cell_that_waited_gets_the_memory_that_the_one_before_gave_back(
-    project, pretend, monkeypatch
-):
+def test_a_cell_that_waited_gets_the_memory_that_the_one_before_gave_back(pretend, monkeypatch):
     present = pretend("H100")
-    matrix = load_matrix(
-        project.write(f"stacks: [{{framework: torch, interpreter: {sys.executable}}}]")
-    )
+    matrix = matrix_of("stacks: [{framework: torch}]")
     (cell,) = matrix.cells
     with ExitStack() as before:
         before.enter_context(lease.lease(present, 1, share=False))
